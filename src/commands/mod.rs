@@ -10,10 +10,12 @@ mod demo;
 mod init;
 mod letters;
 mod output;
+mod plan;
 mod query;
 mod reload;
 mod serve;
 mod snapshot;
+mod sqoop;
 mod status;
 mod sync;
 mod teardown;
@@ -68,6 +70,8 @@ enum LogFormat {
 enum Command {
     /// Show the whole job on built-in data, with nothing installed
     Demo(demo::Flags),
+    /// Propose a config from .sql files or a live schema
+    Plan(Box<plan::Flags>),
     /// Validate the config and the live systems, changing nothing
     Check(check::Flags),
     /// Create the HBase tables, and the triggers and change tables or the start in each topic
@@ -101,6 +105,8 @@ enum Command {
     Cutover(cutover::Flags),
     /// Remove the triggers, the change tables and the state, and keep the data
     Teardown(teardown::Flags),
+    /// Run a Sqoop command line that imports into HBase
+    Sqoop(sqoop::Flags),
 }
 
 #[derive(Args, Clone, Copy, Default)]
@@ -148,6 +154,8 @@ impl Cli {
         let context = || Context::new(config()?, &self.route, stop.clone());
         let verdict = match &self.command {
             Command::Demo(flags) => demo::run(flags, self.config.as_deref(), &self.route, stop.clone()).await,
+            Command::Plan(flags) => plan::run(flags, self.config.as_deref(), &self.route, stop.clone()).await,
+            Command::Sqoop(flags) => sqoop::run(flags, self.config.as_deref(), &self.route, stop.clone()).await,
             Command::Check(flags) => return check::run(flags, config(), &self.route, stop.clone()).await,
             Command::Init(flags) => context()?.interruptible(async |context| init::run(context, flags).await).await,
             Command::Snapshot(flags) => snapshot::run(&context()?, flags).await,

@@ -2,6 +2,7 @@
 
 mod bulk;
 mod capture;
+pub mod catalog;
 mod error;
 mod events;
 mod mutation;

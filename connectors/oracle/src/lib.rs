@@ -2,6 +2,7 @@
 
 mod barrier;
 mod capture;
+mod catalog;
 pub mod ddl;
 mod dialect;
 mod dictionary;

@@ -2,6 +2,7 @@
 //! any SQL database. A connector supplies only a [`Database`]: its sessions, its dictionary and its dialect.
 
 mod capture;
+pub mod catalog;
 mod database;
 mod existing;
 mod feed;

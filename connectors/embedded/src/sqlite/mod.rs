@@ -1,6 +1,7 @@
 //! A SQLite file as the source. A column has the Oracle type that it is declared with.
 
 mod capture;
+mod catalog;
 mod dictionary;
 mod session;
 

@@ -1,0 +1,1 @@
+//! From a Sqoop command line to a config.
