@@ -38,7 +38,9 @@ pub fn source(config: &Config) -> Result<Option<SqlSource>> {
         }
     };
     let routes = config.trees.iter().flat_map(|tree| &tree.routes);
-    Ok(Some(source.with_existing(routes.filter_map(|route| Some((route.table.clone(), route.changes.clone()?))))))
+    let existing = routes.clone().filter_map(|route| Some((route.table.clone(), route.own.changes.clone()?)));
+    let queries = routes.filter_map(|route| Some((route.table.clone(), route.own.query.clone()?)));
+    Ok(Some(source.with_existing(existing).with_queries(queries)))
 }
 
 /// The layout by `[source] ddl`, if the config has that and no url.

@@ -141,13 +141,14 @@ async fn list(
         }
         None => json!(route.show_identity(&filed.letter.identity)),
     };
+    let owner = |route: &Route, filed: &Filed| Some(json!(route.show_identity(filed.letter.reason.owner.as_ref()?)));
     let verdict =
         Verdict::good_if(groups.iter().all(|(_, it)| it.rows == 0) && page.iter().all(|(_, filed)| filed.waived));
     if report.json {
         let group = |(route, it): &(_, health::Letters)| json!({ "route": route, "cause": it.cause, "reason": it.reason, "rows": it.rows, "waived": it.waived });
         let letter = |(route, filed): &(&Route, Filed)| {
             let (reason, identity) = (&filed.letter.reason, subject(route, filed));
-            json!({ "id": id(route, filed), "route": route.name, "identity": identity, "cause": reason.cause, "reason": reason.to_string(), "waived": filed.waived })
+            json!({ "id": id(route, filed), "route": route.name, "identity": identity, "owner": owner(route, filed), "cause": reason.cause, "reason": reason.to_string(), "waived": filed.waived })
         };
         output::json(
             &json!({ "reasons": groups.iter().map(group).collect::<Vec<_>>(), "letters": page.iter().map(letter).collect::<Vec<_>>(), "next": next }),
@@ -164,8 +165,9 @@ async fn list(
     }
     for (route, filed) in &page {
         let waived = if filed.waived { " (waived)" } else { "" };
+        let owner = owner(route, filed).map(|owner| format!(" by {owner}")).unwrap_or_default();
         say(printable(&format!(
-            "{}  {}  {}{waived}",
+            "{}  {}  {}{owner}{waived}",
             id(route, filed),
             subject(route, filed),
             filed.letter.reason.cause.name()

@@ -11,8 +11,10 @@ mod init;
 mod letters;
 mod output;
 mod plan;
+mod profile;
 mod query;
 mod reload;
+mod rows;
 mod serve;
 mod snapshot;
 mod sqoop;
@@ -77,7 +79,7 @@ enum Command {
     /// Create the HBase tables, and the triggers and change tables or the start in each topic
     Init(init::Flags),
     /// Copy the tables; run it again to go on after an interruption
-    Snapshot(snapshot::Flags),
+    Snapshot(snapshot::OwnFlags),
     /// Apply changes until stopped, and serve the status page and /metrics
     Sync(sync::Flags),
     /// Snapshot, then sync
@@ -158,7 +160,7 @@ impl Cli {
             Command::Sqoop(flags) => sqoop::run(flags, self.config.as_deref(), &self.route, stop.clone()).await,
             Command::Check(flags) => return check::run(flags, config(), &self.route, stop.clone()).await,
             Command::Init(flags) => context()?.interruptible(async |context| init::run(context, flags).await).await,
-            Command::Snapshot(flags) => snapshot::run(&context()?, flags).await,
+            Command::Snapshot(flags) => snapshot::run_or_adopt(&context()?, flags).await,
             Command::Sync(flags) => sync::run(&context()?, flags, None).await,
             Command::Run(flags) => sync::run(&context()?, &flags.sync, Some(&flags.snapshot)).await,
             Command::Status(report) => {

@@ -1,85 +1,87 @@
 use super::context::Context;
-use super::output::{self, counted, printable, say};
-use super::{Report, Verdict};
-use crate::halt::Result;
-use crate::mapping::Route;
+use super::{Verdict, output, rows};
+use crate::halt::{Halt, Result};
+use crate::mapping::Period;
 use crate::pipeline::query;
-use crate::words::{self, text};
-use orcaferry_api::{Cell, Time};
-use serde::Serialize;
+use jiff::Span;
+use jiff::civil::DateTime;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Flags {
-    /// The phone as the source holds it, not reversed
+    /// The phone as you would type it, not reversed
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub phone: String,
     /// Only this month of the routes that have a time
-    #[arg(long, value_name = "YYYY-MM", value_parser = month)]
-    pub month: Option<Time>,
-    #[command(flatten)]
-    pub report: Report,
+    #[arg(long, value_name = "YYYY-MM", value_parser = month, conflicts_with_all = ["from", "to"])]
+    pub month: Option<Period>,
+    /// Only from this day or time on, in the config's zone, such as 2024-03-05 or "2024-03-05 07:08:09"
+    #[arg(long, value_name = "TIME", value_parser = period)]
+    pub from: Option<Period>,
+    /// Only up to the end of this day, minute or second
+    #[arg(long, value_name = "TIME", value_parser = period)]
+    pub to: Option<Period>,
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub format: Format,
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format")]
+    pub json: bool,
+    /// The same as --format csv
+    #[arg(long, conflicts_with_all = ["format", "json"])]
+    pub csv: bool,
 }
 
-pub fn month(text: &str) -> Result<Time, String> {
-    let first = text
-        .split_once(['-', '/', '.'])
-        .or(text.split_at_checked(4))
-        .map(|(year, month)| format!("{year}-{month:0>2}-01"));
-    first
-        .and_then(|first| Time::parse(first.as_bytes()))
-        .filter(|time| time.year > 0)
-        .ok_or_else(|| "write it as 2024-03".into())
+#[derive(clap::ValueEnum, Clone, Copy, Default)]
+pub enum Format {
+    /// A line for each source row
+    #[default]
+    Lines,
+    /// A line for each cell
+    Table,
+    Json,
+    Csv,
 }
 
-#[derive(Serialize)]
-struct Row<'a> {
-    table: &'a str,
-    key: String,
-    cells: Vec<Shown<'a>>,
+/// A month, a day, an hour, a minute or a second, with any separators or none. The year comes first, since the order
+/// of the others would be a guess.
+fn fields(text: &str) -> Option<Vec<i16>> {
+    let mut words: Vec<&str> = text.split(|c: char| "-/.: Tt年月日".contains(c)).filter(|it| !it.is_empty()).collect();
+    if let [digits] = words[..] {
+        let pairs = (4..digits.len()).step_by(2).map(|at| digits.get(at..at + 2));
+        words = [digits.get(..4)].into_iter().chain(pairs).collect::<Option<_>>()?;
+    }
+    let fits = (2..=6).contains(&words.len()) && words[0].len() == 4 && words[1..].iter().all(|word| word.len() <= 2);
+    words.iter().map(|word| word.parse().ok().filter(|_| fits)).collect()
 }
 
-#[derive(Serialize)]
-struct Shown<'a> {
-    route: &'a str,
-    family: &'a str,
-    qualifier: String,
-    timestamp: i64,
-    /// In hex, if the column is binary.
-    value: String,
+fn period(text: &str) -> Result<Period, String> {
+    let read = |fields: Vec<i16>| {
+        let [month, day, hour, minute, second] =
+            [1, 2, 3, 4, 5].map(|at| fields.get(at).map_or(i8::from(at == 2), |&field| field as i8));
+        let from = DateTime::new(fields[0], month, day, hour, minute, second, 0).ok().filter(|from| from.year() > 0)?;
+        let one = Span::new();
+        let length = [one.months(1), one.days(1), one.hours(1), one.minutes(1), one.seconds(1)][fields.len() - 2];
+        Some(Period { from: Some(from), to: from.checked_add(length).ok() })
+    };
+    fields(text).and_then(read).ok_or_else(|| "write it as 2024-03-05, or as \"2024-03-05 07:08:09\"".into())
+}
+
+pub fn month(text: &str) -> Result<Period, String> {
+    let is_month = fields(text).is_some_and(|fields| fields.len() == 2);
+    period(text).ok().filter(|_| is_month).ok_or_else(|| "write it as 2024-03".into())
 }
 
 pub async fn run(context: &Context, flags: &Flags) -> Result<Verdict> {
+    let between = Period { from: flags.from.and_then(|it| it.from), to: flags.to.and_then(|it| it.to) };
+    if between.from.zip(between.to).is_some_and(|(from, to)| from >= to) {
+        return Err(Halt::Usage("--from is after --to: swap them".into()));
+    }
     let chosen = context.resolve_after_init().await?;
-    let found = query::run(&context.job, &chosen.routes, flags.phone.trim(), flags.month.as_ref()).await?;
-    let row = |((table, key), cells): ((_, Vec<u8>), Vec<_>)| Row {
-        table,
-        key: text(&key),
-        cells: cells.into_iter().map(shown).collect(),
-    };
-    let rows: Vec<Row> = found.into_iter().map(row).collect();
-    if flags.report.json {
-        output::json(&serde_json::json!({ "rows": rows }));
-        return Ok(Verdict::Good);
+    let rows = rows::of(query::run(&context.job, &chosen.routes, &flags.phone, flags.month.unwrap_or(between)).await?);
+    match (flags.format, flags.json, flags.csv) {
+        (Format::Json, ..) | (_, true, _) => output::json(&serde_json::json!({ "rows": rows })),
+        (Format::Csv, ..) | (.., true) => rows::csv(&rows),
+        (Format::Table, ..) => rows::table(&rows, &context.config.zone),
+        (Format::Lines, ..) => rows::lines(&rows),
     }
-    for row in &rows {
-        say(format!("{}  {}", row.table, printable(&row.key)));
-        for cells in row.cells.chunk_by(|a, b| (a.route, a.timestamp) == (b.route, b.timestamp)) {
-            let pairs: Vec<String> =
-                cells.iter().map(|cell| printable(&format!("{}={}", cell.qualifier, cell.value))).collect();
-            say(format!("  {} @{}  {}", cells[0].family, cells[0].timestamp, pairs.join("  ")));
-        }
-    }
-    say(counted(rows.len() as u64, "row"));
     Ok(Verdict::Good)
-}
-
-fn shown((route, column, cell): (&Route, usize, Cell)) -> Shown<'_> {
-    let value = words::value(route.schema.columns[column].ty, &cell.value);
-    Shown {
-        route: &route.name,
-        family: &route.target.family,
-        qualifier: text(&cell.qualifier),
-        timestamp: cell.timestamp,
-        value,
-    }
 }

@@ -36,6 +36,16 @@ pub struct Flags {
     pub bulk_load: bool,
 }
 
+#[derive(clap::Args)]
+#[group(id = "snapshotting")]
+pub struct OwnFlags {
+    #[command(flatten)]
+    copying: Flags,
+    /// Copy nothing, and take the rows that HBase has for the snapshot; `verify` must follow
+    #[arg(long)]
+    adopt: bool,
+}
+
 impl Flags {
     pub fn staging<'a>(&self, context: &'a Context) -> Result<Option<&'a Staging>> {
         let example = "staging = \"hdfs://namenode:8020/tmp/orcaferry\"";
@@ -43,6 +53,21 @@ impl Flags {
             || Halt::Usage(format!("--bulk-load needs a folder in HBase's HDFS: under [hbase], write {example}"));
         self.bulk_load.then(|| context.config.store.staging.as_ref().ok_or_else(missing)).transpose()
     }
+}
+
+pub async fn run_or_adopt(context: &Context, OwnFlags { copying, adopt }: &OwnFlags) -> Result<Verdict> {
+    if !adopt {
+        return run(context, copying).await;
+    }
+    let flags = Flags { existing: Existing { allow_existing_rows: true }, ..*copying };
+    let (chosen, job) = (ready(context, &context.job, Some(&flags)).await?, context.patient_job());
+    job.source()?;
+    for tree in &chosen.trees {
+        job.retry.unless_stopped(snapshot::adopt(&job, tree)).await??;
+    }
+    snapshot::run(&job, &chosen.trees, flags.staging(context)?, &Arc::default()).await?;
+    say("The rows in HBase stand in for the snapshot. Compare them with `orcaferry verify`, which mends them with --repair.");
+    Ok(Verdict::Good)
 }
 
 pub async fn run(context: &Context, flags: &Flags) -> Result<Verdict> {

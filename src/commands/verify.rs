@@ -105,6 +105,9 @@ fn show(found: &verify::Report, repairing: bool) {
                 counts.differing as f64 * 100.0 / counts.rows as f64
             ));
         }
+        if counts.kept > 0 {
+            say(format!("{route}: {} kept, which the source no longer has.", rows(counts.kept)));
+        }
         if counts.repaired > 0 {
             say(format!("{route}: repaired {}.", rows(counts.repaired)));
         }

@@ -1,31 +1,14 @@
 //! Arranges the routes into trees, and hands down what children inherit.
 
-use super::parse::word;
+use super::draft::{Draft, draft};
 use super::problems::did_you_mean;
 use super::reader::Section;
-use super::{At, CaptureKind, KafkaSettings, Pairs, ParentSpec, RouteSpec, SourceUrl, TreeSpec, changes, kafka};
+use super::{At, CaptureKind, KafkaSettings, ParentSpec, RouteSpec, SourceUrl, TreeSpec};
 use crate::mapping::Template;
-use crate::state;
 use orcaferry_api::{TableName, Target};
 
-/// A route as it is written. What is wrong has been reported, and is `None`.
-struct Draft<'a> {
-    section: Section<'a>,
-    source: Option<At<(String, TableName)>>,
-    parent: Option<At<(String, TableName)>>,
-    on: Option<At<Pairs>>,
-    table: Option<String>,
-    family: Option<String>,
-    key: Option<At<Template>>,
-    prefix: Option<At<Template>>,
-    cell_time: Option<At<String>>,
-    exclude: Vec<At<String>>,
-    identity: Vec<At<String>>,
-    append_only: bool,
-    changes: Option<orcaferry_sql::Existing>,
-    capture: Option<CaptureKind>,
-    topics: Option<Vec<String>>,
-}
+/// Finding a row's place takes a read for each of its ancestors.
+const MOST_LEVELS: usize = 16;
 
 /// What the other sections say. What is wrong in them is `None`.
 #[derive(Clone, Copy)]
@@ -65,6 +48,9 @@ pub(super) fn trees(sections: Vec<Section>, around: Around) -> Vec<TreeSpec> {
             draft
                 .section
                 .complain(&parent.span, "this route is its own ancestor: one route of a tree must have no parent");
+        } else if std::iter::successors(Some(at), |&above| parents[above]).take(MOST_LEVELS + 2).count() == MOST_LEVELS + 1 {
+            let problem = format!("a tree has at most {MOST_LEVELS} levels: link this route to a higher ancestor");
+            draft.section.complain(&draft.section.span, problem);
         }
     }
     let roots = (0..drafts.len()).filter(|&at| !drafts[at].section.has("parent"));
@@ -99,16 +85,10 @@ fn tree(drafts: &[Draft], parents: &[Option<usize>], root: usize, around: Around
             let problem = "a whole tree has one feed: set `capture` and `topics` on its root alone";
             draft.section.complain(&draft.section.span, problem);
         }
-        if draft.changes.is_some() && capture != CaptureKind::Trigger {
-            draft.section.complain(
-                &draft.section.span,
-                "`changes` stands in for a trigger: its tree needs capture = \"trigger\"",
-            );
-        }
         let inherited = above.map(|above: usize| &routes[above].target);
         let At { value: (name, table), span } = draft.source.clone()?;
         let unwritten = |text| At { value: Template::parse(text).expect("a default is valid"), span: span.clone() };
-        routes.push(RouteSpec {
+        let route = RouteSpec {
             target: Target {
                 table: draft.table.as_ref().or(inherited.map(|target| &target.table))?.clone(),
                 family: draft.family.as_ref().or(inherited.map(|target| &target.family))?.clone(),
@@ -121,83 +101,31 @@ fn tree(drafts: &[Draft], parents: &[Option<usize>], root: usize, around: Around
             prefix: draft.prefix.clone().unwrap_or_else(|| unwritten("")),
             source: At { value: name, span },
             table,
-            cell_time: draft.cell_time.clone(),
-            exclude: draft.exclude.clone(),
-            identity: draft.identity.clone(),
-            append_only: draft.append_only,
-            changes: draft.changes.clone(),
-        });
+            keeps: draft.keeps.unwrap_or(above.is_some_and(|above| routes[above].keeps)),
+            own: draft.own.clone(),
+        };
+        misfits(&route, capture).for_each(|problem| draft.section.complain(&draft.section.span, problem));
+        routes.push(route);
     }
     Some(TreeSpec { routes, capture, topics })
 }
 
-fn draft<'a>(mut section: Section<'a>, Around { namespace, source, .. }: Around) -> Draft<'a> {
-    let sqlite = matches!(source, Some(SourceUrl::Sqlite(_)));
-    let source_name = |text: &str| match TableName::parse(text) {
-        Some(TableName { owner: Some(_), name }) if sqlite => {
-            Err(format!("SQLite's tables have no schema: write \"{name}\""))
-        }
-        Some(table) => Ok((text.trim().to_owned(), table)),
-        None => Err("a source is TABLE or SCHEMA.TABLE".to_owned()),
-    };
-    let is_child = section.has("parent");
-    section.require("source", "\"APP.TRADE\"");
-    if !is_child {
-        section.require("table", "\"trade\"");
-        section.require("family", "\"biz\"");
-        section.require("key", "\"{MOBILE|reverse}_{ID}\"");
-    }
-    let link = "{ TRADE_ID = \"ID\" }, with the child's column first";
-    let mut parent = section.section(
-        "parent",
-        "`parent`",
-        "a table, such as { source = \"APP.TRADE\", on = { TRADE_ID = \"ID\" } }",
-    );
-    if parent.is_present() {
-        parent.require("source", "\"APP.TRADE\"");
-        parent.require("on", link);
-    }
-    let key = |text: &str| match (Template::parse(text)?, is_child) {
-        (template, true) if !template.after_parent => Err("a child's key must start with {parent}".into()),
-        (template, false) if template.after_parent => Err("{parent} needs a `parent`".into()),
-        (template, _) => Ok(template),
-    };
-    let prefix = |text: &str| match Template::parse(text)? {
-        template if template.after_parent => Err("{parent} belongs in the key, not in a prefix".into()),
-        template => Ok(template),
-    };
-    let feeds = [("kafka", CaptureKind::Kafka), ("trigger", CaptureKind::Trigger), ("none", CaptureKind::None)];
-    let named = section.parsed("source", source_name);
-    Draft {
-        changes: changes::section(&mut section, named.as_ref().map(|named| &named.value.1)),
-        source: named,
-        parent: parent.parsed("source", source_name),
-        on: parent.pairs("on", link),
-        table: section.parsed("table", |table| target_table(table, namespace)).map(|table| table.value),
-        family: section.parsed("family", |family| word(family, "a family", "_-.", 127)).map(|family| family.value),
-        key: section.parsed("key", key),
-        prefix: section.parsed("prefix", prefix),
-        cell_time: section.text("cell_time"),
-        exclude: section.texts("exclude"),
-        identity: section.texts("identity"),
-        append_only: section.flag("append_only"),
-        capture: section.choice("capture", &feeds),
-        topics: kafka::topics(&mut section, "topics"),
-        section,
-    }
-}
-
-fn target_table(text: &str, namespace: Option<&str>) -> Result<String, String> {
-    let (namespace, table) = match text.split_once(':') {
-        // A rehearsal's namespace must not be escaped by one route.
-        Some(_) if namespace.is_some() => {
-            return Err("[hbase] namespace holds every table: name this one without".into());
-        }
-        Some((own, table)) => (Some(word(own, "a namespace", "_", 128)?), table),
-        None => (namespace.map(str::to_owned), text),
-    };
-    if table == state::TABLE || table.starts_with(state::MIRROR_TABLE_START) {
-        return Err(format!("{table} holds orcaferry's own state: choose another name"));
-    }
-    Ok(in_namespace(namespace.as_deref(), &word(table, "a table's name", "_-.", 200)?))
+/// The settings that do not go with the tree's feed.
+fn misfits(route: &RouteSpec, capture: CaptureKind) -> impl Iterator<Item = &'static str> {
+    let own = &route.own;
+    let rules = [
+        (
+            own.changes.is_some() && capture != CaptureKind::Trigger,
+            "`changes` stands in for a trigger: its tree needs capture = \"trigger\"",
+        ),
+        (
+            own.query.is_some() && capture != CaptureKind::None,
+            "the changes of a `query` cannot be followed: its tree needs capture = \"none\"",
+        ),
+        (
+            route.has_rowid() && (capture == CaptureKind::Kafka || own.changes.is_some() || own.query.is_some()),
+            "only orcaferry's own trigger tells a changed row's ROWID: use capture = \"trigger\", or name an `identity`",
+        ),
+    ];
+    rules.into_iter().filter_map(|(broken, problem)| broken.then_some(problem))
 }

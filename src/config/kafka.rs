@@ -147,11 +147,12 @@ pub(super) fn following(
         spec.topics.iter().filter(|_| is_debezium(kafka.decoding.format)).filter_map(|topic| topic.split_once('.'));
     let usual = prefixes.map(|(prefix, _)| format!("__debezium-heartbeat.{prefix}"));
     let heartbeats: BTreeSet<String> = kafka.heartbeats.clone().map_or_else(|| usual.collect(), BTreeSet::from_iter);
+    let copied = !matches!(source.url, SourceUrl::Ddl { .. });
     Following::Topics(Subscription {
         topics: spec.topics.clone(),
         heartbeats: heartbeats.into_iter().filter(|topic| !spec.topics.contains(topic)).collect(),
-        mirrored: !(enveloped && kafka.whole_images && root.can_be_flat()),
-        copied: !matches!(source.url, SourceUrl::Ddl { .. }),
+        mirrored: !(enveloped && kafka.whole_images && root.can_be_flat() && (copied || root.describes_itself())),
+        copied,
         invents_values: enveloped && !kafka.whole_images,
         moves_keys: !is_debezium(kafka.decoding.format),
         needs_all_columns: is_debezium(kafka.decoding.format) && (kafka.whole_images || kafka.decoding.flattened),

@@ -3,6 +3,7 @@
 
 mod access;
 mod changes;
+mod draft;
 mod forest;
 mod kafka;
 mod parse;
@@ -10,6 +11,7 @@ mod problems;
 mod reader;
 mod resolve;
 mod site;
+mod table;
 mod urls;
 
 pub use access::USUAL_GATEWAY_TIMEOUT;
@@ -18,13 +20,14 @@ pub use problems::{Document, Problem, Span};
 pub use resolve::resolve;
 
 use crate::halt::Halt;
-use crate::mapping::Template;
+use crate::mapping::{Encoding, Template};
 use crate::valve::Caps;
 use jiff::tz::TimeZone;
 use orcaferry_api::{Compression, TableName, Target};
 use secrecy::SecretString;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 #[derive(Debug)]
@@ -121,7 +124,7 @@ pub struct StoreSettings {
 
 #[derive(Debug)]
 pub struct Access {
-    pub kerberos: Option<std::sync::Arc<orcaferry_hbase::Kerberos>>,
+    pub kerberos: Option<Arc<orcaferry_hbase::Kerberos>>,
     pub tls: Option<TlsFiles>,
     pub conf_dir: Option<PathBuf>,
 }
@@ -210,17 +213,38 @@ pub struct RouteSpec {
     pub parent: Option<ParentSpec>,
     pub key: At<Template>,
     pub prefix: At<Template>,
+    pub keeps: bool,
+    pub own: Settings,
+}
+
+/// What a route says for itself alone.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub fallback: Option<At<Template>>,
+    pub checked: bool,
     pub cell_time: Option<At<String>>,
+    pub columns: Option<Vec<At<String>>>,
     pub exclude: Vec<At<String>>,
     pub identity: Vec<At<String>>,
+    pub condition: Option<At<Arc<sqlparser::ast::Expr>>>,
+    pub encoding: Encoding,
+    pub bytes: Vec<(At<String>, Encoding)>,
     pub append_only: bool,
     pub changes: Option<orcaferry_sql::Existing>,
+    pub query: Option<String>,
 }
 
 impl RouteSpec {
     /// Its name in the state, whatever the letter case of `source`.
     pub fn id(&self) -> String {
         self.table.to_string()
+    }
+
+    /// Whether it names its rows by their ROWIDs.
+    pub fn has_rowid(&self) -> bool {
+        let templates = [&self.key, &self.prefix].into_iter().chain(&self.own.fallback);
+        let parts = templates.flat_map(|it| it.value.columns()).filter(|(_, of_parent)| !of_parent).map(|(name, _)| name);
+        parts.chain(self.own.identity.iter().map(|name| name.value.trim())).any(|name| name.eq_ignore_ascii_case("ROWID"))
     }
 }
 

@@ -1,12 +1,12 @@
 //! Binds each route to its table's columns, and has its key proven.
 
-use super::problems::did_you_mean;
-use super::{At, Config, ParentSpec, Problem, RouteSpec, SourceUrl, Span, TreeSpec, kafka};
+use super::table::Table;
+use super::{Config, Problem, SourceUrl, TreeSpec, kafka};
 use crate::halt::Halt;
 use crate::mapping::proof::{self, Claim};
-use crate::mapping::{CellTime, Key, Layout, Link, Pattern, Route, Template, Tree};
-use orcaferry_api::{Schema, TableName, Type};
-use std::collections::{BTreeMap, BTreeSet};
+use crate::mapping::{CellTime, Condition, Layout, Link, Route, Shapes, Tree};
+use orcaferry_api::{Schema, TableName};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// `schemas` has each route's table, by its name in the config, unless the source lacks it.
@@ -54,12 +54,16 @@ pub fn resolve(config: &Config, schemas: &BTreeMap<TableName, Arc<Schema>>) -> R
 /// A parent's trigger must also log the columns that its children refer to.
 fn adopt(routes: &mut [Route]) {
     for index in (0..routes.len()).rev() {
-        let Route { placing, schema, parent, .. } = &mut routes[index];
-        placing.sort_by_key(|&at| &schema.columns[at].name);
-        placing.dedup();
+        let Route { placing, read, cells, schema, parent, key, prefix, .. } = &mut routes[index];
+        *read = [&cells[..], placing].concat();
+        for columns in [placing, read] {
+            columns.sort_by_key(|&at| &schema.columns[at].name);
+            columns.dedup();
+        }
+        let borrowed: Vec<usize> = key.columns(true).chain(prefix.columns(true)).collect();
         if let Some(link) = parent.clone() {
             routes[link.route].children.insert(0, index);
-            routes[link.route].placing.extend(link.parent_columns);
+            routes[link.route].placing.extend(link.parent_columns.into_iter().chain(borrowed));
         }
     }
 }
@@ -81,199 +85,106 @@ fn routes(
             routes.push(None);
             continue;
         };
-        let above = spec.parent.as_ref().map(|link| (link, Table::new(config, &tree.routes[link.route], schemas)));
-        let link = above.map(|(link, above)| table.link(link, &above?));
+        let above = spec.parent.as_ref().and_then(|link| Table::new(config, &tree.routes[link.route], schemas));
+        let link = spec.parent.as_ref().zip(above.as_ref()).and_then(|(link, above)| table.link(link, above));
         let parent = spec.parent.as_ref().and_then(|link| routes[link.route].as_ref());
         let has_children = tree.routes.iter().filter_map(|child| child.parent.as_ref()).any(|link| link.route == index);
-        routes.push(table.route(config, index, link.flatten().zip(parent), has_children));
+        let route = route(config, &mut table, above.as_ref(), index, link.zip(parent), has_children);
+        if let Some((route, written)) = route.as_ref().zip(spec.own.fallback.as_ref()) {
+            let leads = tree.routes[..index].iter().filter_map(|other| Some(other.own.fallback.as_ref()?.value.lead()));
+            let proven = route.fallback.as_ref().map_or(Ok(()), |fallback| proof::falls_back(route, fallback, leads));
+            table.note(&written.span, proven);
+        }
+        routes.push(route);
         problems.append(&mut table.problems);
     }
     routes
 }
 
-/// One route and its table.
-struct Table<'a> {
-    spec: &'a RouteSpec,
-    schema: &'a Arc<Schema>,
-    excluded: BTreeSet<usize>,
-    /// The unique keys by which a row can be looked up, with a declared identity first.
-    unique: Vec<Vec<usize>>,
-    problems: Vec<Problem>,
+/// `None` if this route or its parent has a problem, which has then been noted.
+fn route(
+    config: &Config,
+    table: &mut Table,
+    parents_table: Option<&Table>,
+    index: usize,
+    parent: Option<(Link, &Route)>,
+    has_children: bool,
+) -> Option<Route> {
+    let (spec, schema, above) = (table.spec, table.schema.clone(), parent.as_ref().map(|(_, above)| *above));
+    let [key, prefix] = [&spec.key, &spec.prefix].map(|template| table.key(template, parents_table));
+    let fallback = spec.own.fallback.as_ref().and_then(|template| table.key(template, None));
+    let condition = spec.own.condition.as_ref().and_then(|parsed| {
+        let bound = Condition::bind(&parsed.value, &schema, &|name| table.stored(name));
+        table.note(&parsed.span, bound)
+    });
+    let (time, cells, encodings) = (table.time(above), table.cells(), table.encodings());
+    let (mut key, prefix) = key.zip(prefix).filter(|_| parent.is_some() == spec.parent.is_some())?;
+
+    let mut shapes = Shapes::of(index, &key, fallback.as_ref(), above.map(|above| &above.shapes));
+    if spec.own.checked && !has_children && key.parts().nth(1).is_some() {
+        key.loosen();
+        shapes.loosen();
+    }
+    let apart = shapes.patterns().enumerate().map(|(at, pattern)| match fallback.as_ref().zip(spec.own.fallback.as_ref()) {
+        Some((key, written)) if at + 1 == shapes.patterns().count() => (written, key, pattern, false),
+        _ => (&spec.key, &key, pattern, false),
+    });
+    for (written, key, pattern, is_prefix) in apart.chain([(&spec.prefix, &prefix, &prefix.pattern, true)]) {
+        table.note(&written.span, proof::parts_stay_apart(key, pattern, is_prefix))?;
+    }
+    let link = parent.as_ref().zip(parents_table).map(|((link, above), its)| (link, *above, &its.unique[..]));
+    let (zone, unique, checked) = (&config.zone, &table.unique, spec.own.checked);
+    let claim = Claim { schema: &schema, zone, unique, key: &key, prefix: &prefix, parent: link, has_children, checked };
+    let proven = proof::identifies(&claim).and_then(|proven| match proven.checked && spec.own.append_only {
+        true => Err("a row must be erased when another takes its checked key: take out `append_only`".into()),
+        false => Ok(proven),
+    });
+    let proven = table.note(&spec.key.span, proven)?;
+
+    let time = time?;
+    let mut placing: Vec<usize> = fallback.iter().chain([&key, &prefix]).flat_map(|key| key.columns(false)).collect();
+    placing.extend(proven.identity.iter().chain(link.iter().flat_map(|(link, ..)| &link.columns)));
+    placing.extend(condition.iter().flat_map(Condition::columns));
+    placing.extend(if let CellTime::Column(at) = time { Some(at) } else { None });
+    let enforced = |key: &Vec<usize>| key.iter().all(|at| proven.identity.contains(at));
+    let mut route = Route {
+        name: spec.source.value.clone(),
+        id: spec.id(),
+        index,
+        target: Arc::new(spec.target.clone()),
+        zone: config.zone.clone(),
+        mutable: !spec.own.append_only || above.is_some_and(|above| above.mutable || fallback.is_some()),
+        parent: parent.map(|(link, _)| link),
+        children: Vec::new(),
+        key,
+        fallback,
+        shapes,
+        prefix,
+        condition,
+        encoding: spec.own.encoding,
+        encodings,
+        checked: proven.checked,
+        keeps: spec.keeps,
+        time,
+        append_only: spec.own.append_only,
+        cells,
+        read: Vec::new(),
+        identity_declared: !schema.keys.iter().any(enforced),
+        identity: proven.identity,
+        owner: proven.owner,
+        key_identifies: proven.key_identifies,
+        placing,
+        schema,
+    };
+    store_identity(&mut route);
+    let bare = || "`columns` must name a column that is no part of the key, since a row without cells is not stored".into();
+    table.note(&spec.source.span, if route.cells.is_empty() { Err(bare()) } else { Ok(route) })
 }
 
-impl<'a> Table<'a> {
-    fn new(config: &Config, spec: &'a RouteSpec, schemas: &'a BTreeMap<TableName, Arc<Schema>>) -> Option<Self> {
-        let schema = schemas.get(&spec.table)?;
-        let mut table = Self { spec, schema, excluded: BTreeSet::new(), unique: Vec::new(), problems: Vec::new() };
-        table.excluded =
-            spec.exclude.iter().filter_map(|name| table.note(&name.span, table.find(&name.value))).collect();
-        let is_banned = |&at: &usize| config.never.iter().any(|it| it.matches(&schema.columns[at].name.to_uppercase()));
-        table.excluded.extend((0..schema.columns.len()).filter(is_banned));
-        let declared: Vec<usize> =
-            spec.identity.iter().filter_map(|name| table.note(&name.span, table.comparable(&name.value))).collect();
-        let mut keys = schema.keys.clone();
-        keys.retain(|key| key.iter().all(|&at| schema.columns[at].ty.is_exact()));
-        // If every key is excluded they stay, so that the user is told why one cannot serve, not that there is none.
-        let allowed = |key: &Vec<usize>| key.iter().all(|at| !table.excluded.contains(at));
-        if !declared.is_empty() || keys.iter().any(allowed) {
-            keys.retain(allowed);
-        }
-        table.unique = (!declared.is_empty()).then_some(declared).into_iter().chain(keys).collect();
-        Some(table)
-    }
-
-    fn note<T>(&mut self, span: &Span, result: Result<T, String>) -> Option<T> {
-        result.map_err(|message| self.problems.push(Problem { span: span.clone(), message })).ok()
-    }
-
-    /// A column by its exact name, or else in any letter case.
-    fn find(&self, name: &str) -> Result<usize, String> {
-        let (columns, bare) = (&self.schema.columns, name.trim().trim_matches('"'));
-        let alike: Vec<usize> = (0..columns.len()).filter(|&at| columns[at].name.eq_ignore_ascii_case(bare)).collect();
-        self.schema.position(bare).or(alike.first().copied().filter(|_| alike.len() == 1)).ok_or_else(|| {
-            let hint = did_you_mean(bare, columns.iter().map(|column| column.name.as_str()));
-            format!(
-                "{} has no column {bare}{}",
-                self.schema.table,
-                hint.map(|hint| format!(": {hint}")).unwrap_or_default()
-            )
-        })
-    }
-
-    /// A column that keys, change tables and dead letters may hold.
-    fn stored(&self, name: &str) -> Result<usize, String> {
-        let at = self.find(name)?;
-        if self.excluded.contains(&at) {
-            return Err(format!(
-                "{name} is needed here, and an excluded column is stored nowhere: take it out of `exclude` or `never`"
-            ));
-        }
-        Ok(at)
-    }
-
-    fn comparable(&self, name: &str) -> Result<usize, String> {
-        let at = self.stored(name)?;
-        let column = &self.schema.columns[at];
-        column
-            .ty
-            .is_exact()
-            .then_some(at)
-            .ok_or_else(|| format!("{name} is a {}, by which no row can be found", column.declared))
-    }
-
-    fn link(&mut self, spec: &ParentSpec, above: &Table) -> Option<Link> {
-        let mut pairs = Vec::new();
-        for (ours, theirs) in &spec.on.value {
-            let own = self.note(&ours.span, self.comparable(&ours.value));
-            let pair = own.zip(self.note(&theirs.span, above.comparable(&theirs.value)));
-            pairs.push(pair.and_then(|(own, its)| {
-                let (a, b) = (&self.schema.columns[own], &above.schema.columns[its]);
-                let unlike = || {
-                    format!(
-                        "{} is a {} and {} a {}: linked columns must be alike",
-                        a.name, a.declared, b.name, b.declared
-                    )
-                };
-                self.note(&ours.span, a.ty.compares_with(b.ty).then_some((its, own)).ok_or_else(unlike))
-            }));
-        }
-        let mut pairs: Vec<(usize, usize)> = pairs.into_iter().collect::<Option<_>>()?;
-        pairs.sort_unstable();
-        let (parent_columns, columns): (Vec<usize>, Vec<usize>) = pairs.into_iter().unzip();
-        let is_key = above.unique.iter().any(|key| key.iter().all(|at| parent_columns.contains(at)));
-        let many = || {
-            format!(
-                "a row could have several parents: link to the primary key or a unique key of {}",
-                above.schema.table
-            )
-        };
-        self.note(&spec.on.span, is_key.then_some(Link { route: spec.route, columns, parent_columns }).ok_or_else(many))
-    }
-
-    fn key(&mut self, template: &At<Template>, before: &Pattern, is_prefix: bool) -> Option<Key> {
-        let bound = Key::bind(&template.value, before, self.schema, |name| self.stored(name));
-        let problem = |message| Problem { span: template.span.clone(), message };
-        let key = bound.map_err(|messages| self.problems.extend(messages.into_iter().map(problem))).ok()?;
-        self.note(&template.span, proof::parts_stay_apart(&key, is_prefix)).map(|()| key)
-    }
-
-    fn time(&mut self, parent: Option<&Route>) -> Option<CellTime> {
-        let Some(name) = &self.spec.cell_time else {
-            return Some(if parent.is_some_and(|above| above.time != CellTime::Clock) {
-                CellTime::Parent
-            } else {
-                CellTime::Clock
-            });
-        };
-        let time = self.stored(&name.value).and_then(|at| match &self.schema.columns[at] {
-            column if column.ty.is_time() => Ok(CellTime::Column(at)),
-            column => {
-                Err(format!("{} is a {}, and `cell_time` needs a DATE or a TIMESTAMP", column.name, column.declared))
-            }
-        });
-        self.note(&name.span, time)
-    }
-
-    fn cells(&mut self) -> Vec<usize> {
-        let (schema, span) = (self.schema, &self.spec.source.span);
-        let mut cells: Vec<usize> = (0..schema.columns.len()).filter(|at| !self.excluded.contains(at)).collect();
-        cells.sort_by_key(|&at| &schema.columns[at].name);
-        for column in cells.iter().map(|&at| &schema.columns[at]) {
-            let fault = match column.ty {
-                Type::Unsupported => format!("has the type {}, which is not supported", column.declared),
-                _ if column.name.is_empty() || column.name.contains(char::is_control) => "has no printable name".into(),
-                _ => continue,
-            };
-            let message =
-                format!("column {0:?} of {1} {fault}: leave it out with exclude = [{0:?}]", column.name, schema.table);
-            self.problems.push(Problem { span: span.clone(), message });
-        }
-        cells
-    }
-
-    /// `None` if this route or its parent has a problem, which has then been noted.
-    fn route(
-        &mut self,
-        config: &Config,
-        index: usize,
-        parent: Option<(Link, &Route)>,
-        has_children: bool,
-    ) -> Option<Route> {
-        let (spec, above) = (self.spec, parent.as_ref().map(|(_, above)| *above));
-        let key = self.key(&spec.key, &above.map(|above| above.key.pattern.clone()).unwrap_or_default(), false);
-        let (prefix, time, cells) = (self.key(&spec.prefix, &Pattern::default(), true), self.time(above), self.cells());
-        let (key, prefix) = key.zip(prefix).filter(|_| parent.is_some() == spec.parent.is_some())?;
-        let link = parent.as_ref().map(|(link, above)| (link, *above));
-        let claim =
-            Claim { schema: self.schema, unique: &self.unique, key: &key, prefix: &prefix, parent: link, has_children };
-        let proven = self.note(&spec.key.span, proof::identifies(&claim))?;
-
-        let time = time?;
-        let mut placing: Vec<usize> = key.columns().chain(prefix.columns()).chain(proven.identity.clone()).collect();
-        placing.extend(link.iter().flat_map(|(link, _)| &link.columns));
-        placing.extend(if let CellTime::Column(at) = time { Some(at) } else { None });
-        let mutable = !spec.append_only || above.is_some_and(|above| above.mutable);
-        let enforced = |key: &Vec<usize>| key.iter().all(|at| proven.identity.contains(at));
-        Some(Route {
-            name: spec.source.value.clone(),
-            id: spec.id(),
-            index,
-            schema: self.schema.clone(),
-            target: Arc::new(spec.target.clone()),
-            zone: config.zone.clone(),
-            parent: parent.map(|(link, _)| link),
-            children: Vec::new(),
-            key,
-            prefix,
-            time,
-            append_only: spec.append_only,
-            mutable,
-            cells,
-            identity_declared: !self.schema.keys.iter().any(enforced),
-            identity: proven.identity,
-            owner: proven.owner,
-            key_identifies: proven.key_identifies,
-            placing,
-        })
-    }
+/// HBase must tell whose a row's cells are: by its key, by the claims on its key, or else by cells.
+fn store_identity(route: &mut Route) {
+    let is_told = |at: usize| route.cells.contains(&at) || route.spells(at) || (route.checked && !route.keeps && route.fallback.is_none());
+    let untold: Vec<usize> = route.identity.iter().copied().filter(|&at| !is_told(at)).collect();
+    route.cells.extend(untold);
+    route.cells.sort_by_key(|&at| &route.schema.columns[at].name);
 }

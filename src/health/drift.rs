@@ -86,7 +86,7 @@ async fn schema_now(job: &Job, route: &Route) -> Result<Option<Schema>> {
 /// Fails if a table's columns are no longer those that the tree was bound to.
 pub async fn require_shape(job: &Job, tree: &Tree) -> Result<()> {
     for route in &tree.routes {
-        if schema_now(job, route).await?.is_none_or(|schema| schema.columns != route.schema.columns) {
+        if schema_now(job, route).await?.is_none_or(|schema| schema.columns != route.schema.declared_columns()) {
             return Err(System::Source.reshaped(&route.schema.table).into());
         }
     }
@@ -122,11 +122,11 @@ pub async fn examine(job: &Job, tree: &Tree, record: &TreeRecord) -> Result<Drif
             continue;
         };
         columns = columns.or(was.footprint.broken_by(&schema));
-        if schema.columns != route.schema.columns {
+        if schema.columns != route.schema.declared_columns() {
             drift.reshaped = Some(System::Source.reshaped(table));
             continue;
         }
-        let (mut now, Storage { rebuilt, filled, .. }) = describe_route(job, tree, route).await?;
+        let (mut now, Storage { rebuilt, filled, moves, .. }) = describe_route(job, tree, route).await?;
         if let Some(name) = was.footprint.disputed(&now.footprint) {
             drift.changed = Some(changed(tree, &format!("whether {name} of {table} is excluded")));
         }
@@ -136,9 +136,13 @@ pub async fn examine(job: &Job, tree: &Tree, record: &TreeRecord) -> Result<Drif
             .zip(now.segments.as_ref())
             .is_some_and(|(was, now)| !was.is_subset(now) || !rebuilt.is_subset(was))
         {
-            rows.get_or_insert(format!(
+            // A query by a ROWID of a segment that is gone is an error, so no repair could ask for its rows.
+            if route.has_rowid() { &mut columns } else { &mut rows }.get_or_insert(format!(
                 "{table} was truncated or moved, or had a partition dropped, exchanged or rebuilt"
             ));
+        }
+        if moves && route.has_rowid() {
+            columns.get_or_insert(format!("row movement was enabled on {table}, whose key has the ROWID"));
         }
         let mut added = route
             .cells

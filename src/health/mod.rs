@@ -110,7 +110,7 @@ pub async fn inspect(
         let lost_events = topics::inspect(job, tree, has_state, record.is_none(), &mut inspection).await?;
         unloaded.extend(record.as_ref().is_none_or(|record| record.phase == Phase::Loading).then_some(&**tree));
         let written =
-            tree.routes.iter().map(|route| &route.target).chain(tree.is_mirrored().then_some(&job.mirror_table));
+            tree.routes.iter().map(|route| &route.target).chain(tree.uses_mirror_table().then_some(&job.mirror_table));
         let (lost, present): (Vec<_>, Vec<_>) = written.partition(|&target| missing.contains(&**target));
         targets.extend(present);
         let Some(record) = record else {

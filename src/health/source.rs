@@ -17,7 +17,7 @@ pub(super) async fn installs(job: &Job, tree: &Tree, unfit: &mut Vec<String>) ->
         } else if let Some(reason) = state.fault(&table) {
             let why = if state == CaptureState::Absent { String::new() } else { format!(" again, as {reason}") };
             let spec = job.config.trees.iter().flat_map(|tree| &tree.routes).find(|spec| spec.id() == route.id);
-            let what = if spec.is_some_and(|spec| spec.changes.is_some()) {
+            let what = if spec.is_some_and(|spec| spec.own.changes.is_some()) {
                 "a ledger beside the change table of"
             } else {
                 "the trigger and change table for"
@@ -32,9 +32,13 @@ pub(super) async fn installs(job: &Job, tree: &Tree, unfit: &mut Vec<String>) ->
 pub(super) async fn warn(job: &Job, tree: &Tree, inspection: &mut Inspection) -> Result<()> {
     for route in &tree.routes {
         warnings(tree, route).into_iter().for_each(|message| inspection.note(Level::Warning, message));
-        if let Some(source) = job.source.as_ref().filter(|_| tree.followed != Following::Nothing)
-            && job.retry.run(|| source.storage(&route.schema)).await?.segments.is_none()
-        {
+        let is_followed = tree.followed != Following::Nothing;
+        let Some(source) = job.source.as_ref().filter(|_| is_followed || route.has_rowid()) else { continue };
+        let storage = job.retry.run(|| source.storage(&route.schema)).await?;
+        if route.has_rowid() && (storage.moves || (is_followed && storage.segments.is_none())) {
+            let fix = "disable row movement on an ordinary table, or name an `identity` and take ROWID out of the key";
+            inspection.note(Level::Error, format!("a row of {} could get another ROWID unseen: {fix}", route.name));
+        } else if is_followed && storage.segments.is_none() {
             let fault = "so only `verify` finds a TRUNCATE or DDL on a partition";
             inspection.note(Level::Warning, format!("this account sees no segment ids of {}, {fault}", route.name));
         }

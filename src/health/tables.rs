@@ -27,12 +27,15 @@ pub fn wanted_tables(job: &Job, layout: &Layout, trees: &[Arc<Tree>], shaping: S
         for route in routes.clone() {
             *families.entry(&route.target.family).or_default() |= route.needs_new_version_behavior();
         }
-        let roots = layout.trees.iter().filter(|tree| tree.routes.iter().any(|route| route.target.table == *name));
+        let anchors = layout.trees.iter().flat_map(|tree| {
+            let own = tree.routes.iter().filter(|route| route.target.table == *name);
+            own.map(|route| &tree.routes[route.shapes.usual().anchor()])
+        });
         let families = families.into_iter().map(|(name, needs)| family(name, needs)).collect();
         Table {
             name: name.clone(),
             families,
-            splits: splits(roots.map(|tree| tree.root()), shaping.regions.unwrap_or(sizing::LEAST_REGIONS)),
+            splits: splits(anchors, shaping.regions.unwrap_or(sizing::LEAST_REGIONS)),
         }
     };
     let names: BTreeSet<&String> =
@@ -42,7 +45,7 @@ pub fn wanted_tables(job: &Job, layout: &Layout, trees: &[Arc<Tree>], shaping: S
         families: vec![family(&target.family, false)],
         splits,
     };
-    let mirror = trees.iter().any(|tree| tree.is_mirrored()).then(|| own(&job.mirror_table, Mirror::splits()));
+    let mirror = trees.iter().any(|tree| tree.uses_mirror_table()).then(|| own(&job.mirror_table, Mirror::splits()));
     [own(&job.state_table, Vec::new())].into_iter().chain(mirror).chain(names.into_iter().map(table)).collect()
 }
 

@@ -8,7 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 pub struct Footprint {
     pub target: Target,
     key: Pattern,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    fallback_keys: Vec<Pattern>,
     prefix: Pattern,
+    /// Whether some of its cells may be of rows that the source no longer has.
+    #[serde(default)]
+    pub keeps: bool,
     /// Whether its cells have a business time.
     pub dated: bool,
     /// The columns that are cells, each with the [`kind`] of its type.
@@ -44,7 +49,9 @@ impl Footprint {
             route.schema.columns.iter().enumerate().partition(|(at, _)| route.cells.contains(at));
         Self {
             target: (*route.target).clone(),
-            key: route.key.pattern.clone(),
+            key: route.shapes.usual().pattern.clone(),
+            fallback_keys: route.shapes.patterns().skip(1).cloned().collect(),
+            keeps: route.keeps,
             prefix: route.prefix.pattern.clone(),
             dated: route.time != CellTime::Clock,
             columns: cells.iter().map(|(_, column)| (column.name.clone(), kind(column.ty).to_owned())).collect(),
@@ -53,7 +60,14 @@ impl Footprint {
     }
 
     pub fn fits_key(&self, key: &[u8]) -> bool {
-        self.key.matches(key)
+        self.fallback_keys.iter().chain([&self.key]).any(|pattern| pattern.matches(key))
+    }
+
+    /// Whether each cell of the other is one of this one's.
+    pub fn covers(&self, other: &Self) -> bool {
+        (&self.target, &self.key, &self.fallback_keys, &self.prefix)
+            == (&other.target, &other.key, &other.fallback_keys, &other.prefix)
+            && other.columns.keys().all(|name| self.columns.contains_key(name))
     }
 
     pub fn fits_qualifier(&self, qualifier: &[u8]) -> bool {

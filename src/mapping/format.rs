@@ -67,11 +67,14 @@ impl Format {
                 || self.fields.iter().any(|field| matches!(field, Field::Fraction(kept) if *kept >= digits)))
     }
 
-    /// The start of this format that all times of one month share, if it tells months apart.
-    pub fn month_prefix(&self) -> Option<Self> {
-        let same = |field: &&Field| matches!(field, Field::Year | Field::Month | Field::Literal(_));
-        let fields: Vec<Field> = self.fields.iter().take_while(same).copied().collect();
-        (fields.contains(&Field::Year) && fields.contains(&Field::Month)).then(|| Self { fields, ..self.clone() })
+    /// Whether later times never sort before earlier ones, and months are told apart.
+    pub fn sorts(&self) -> bool {
+        let digits: Vec<&Field> = self.fields.iter().filter(|field| !matches!(field, Field::Literal(_))).collect();
+        let in_place = |(at, field): (usize, &&Field)| match LETTERS.get(at) {
+            Some((_, wanted)) => *field == wanted,
+            None => at == LETTERS.len() && matches!(field, Field::Fraction(_)),
+        };
+        digits.len() >= 2 && digits.iter().enumerate().all(in_place)
     }
 
     /// The year must not be negative.

@@ -1,13 +1,16 @@
-use orcaferry_api::Value;
+use orcaferry_api::{Row, Value};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
-/// Why a row is a dead letter. It names a column, never a value.
+/// Why a row is a dead letter. Its words name a column, never a value.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Reason {
     pub cause: Cause,
     /// The column, or what HBase said.
     pub detail: String,
+    /// The identity of the row that has taken its key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Row>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
@@ -29,11 +32,18 @@ pub enum Cause {
     AppendOnlyDeleted,
     Incomplete,
     UnreadableEvent,
+    NotAPhone,
+    DoesNotFit,
+    KeyTaken,
+    ParentKeyTaken,
+    /// By `where`. It is the one cause that makes no dead letter.
+    #[value(hide = true)]
+    LeftOut,
 }
 
 impl Cause {
     pub fn of(self, detail: impl Into<String>) -> Reason {
-        Reason { cause: self, detail: detail.into() }
+        Reason { cause: self, detail: detail.into(), owner: None }
     }
 
     pub fn name(self) -> String {
@@ -43,6 +53,12 @@ impl Cause {
     /// Whether the letter stays when its row can be mapped, because HBase still holds what the row once was.
     pub fn is_lasting(self) -> bool {
         matches!(self, Self::AppendOnlyUpdated | Self::AppendOnlyDeleted)
+    }
+}
+
+impl Reason {
+    pub fn is_letter(&self) -> bool {
+        self.cause != Cause::LeftOut
     }
 }
 
@@ -64,6 +80,11 @@ impl fmt::Display for Reason {
             Cause::NullInKey => write!(f, "{detail} is NULL or blank, and the key needs it"),
             Cause::SeparatorInKey => write!(f, "{detail} holds the separator that follows it in the key"),
             Cause::KeyTooLong => write!(f, "the row key is longer than 32,767 bytes"),
+            Cause::NotAPhone => write!(f, "{detail} is no phone number"),
+            Cause::DoesNotFit => write!(f, "{detail}"),
+            Cause::KeyTaken => write!(f, "a row with a lower {detail} has the same key"),
+            Cause::ParentKeyTaken => write!(f, "its parent in {detail} has lost its key to another row"),
+            Cause::LeftOut => write!(f, "`where` leaves it out"),
             Cause::NullTime => write!(f, "the business time {detail} is NULL"),
             Cause::TimeOutOfRange => write!(f, "the time {detail} is before 1970, or beyond what HBase can hold"),
             Cause::Unreadable => write!(f, "{detail} holds something that is no value of its type"),

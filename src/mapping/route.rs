@@ -1,8 +1,8 @@
-use super::key::Key;
-use super::reason::{Cause, Reason, readable};
+use super::{Condition, Encoding, Key, Shapes, order};
 use crate::words;
 use jiff::tz::TimeZone;
-use orcaferry_api::{Kind, MAX_ROW_KEY_BYTES, Mutation, Row, Schema, Target, Time, Value};
+use orcaferry_api::{Row, Schema, Target, Value};
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -20,13 +20,26 @@ pub struct Route {
     pub parent: Option<Link>,
     pub children: Vec<usize>,
     pub key: Key,
+    pub fallback: Option<Key>,
+    pub shapes: Shapes,
     pub prefix: Key,
+    /// Its `where`.
+    pub condition: Option<Condition>,
+    /// That of the columns which have none of their own, and then one for each column of the table.
+    pub encoding: Encoding,
+    pub encodings: Vec<Encoding>,
+    /// Whether two rows can have one key, which the one with the lowest identity then owns.
+    pub checked: bool,
+    /// Whether a row's cells stay when it is deleted.
+    pub keeps: bool,
     pub time: CellTime,
     pub append_only: bool,
-    /// Whether its cells are ever erased: it or an ancestor is not `append_only`.
+    /// Whether its cells are ever erased: it or an ancestor is not `append_only`, or a parent can end its fallback.
     pub mutable: bool,
     /// The columns that become cells, in the order of their names.
     pub cells: Vec<usize>,
+    /// Those and the placing ones.
+    pub read: Vec<usize>,
     /// The columns that name a row, in dead letters too.
     pub identity: Vec<usize>,
     /// Whether only the config says that the identity is unique.
@@ -55,28 +68,23 @@ pub enum CellTime {
     Parent,
 }
 
-/// Where a row's cells go.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
-    pub key: Vec<u8>,
-    pub prefix: Vec<u8>,
-    /// The business time in milliseconds, for a route that has one.
-    pub time: Option<i64>,
-}
-
-/// A stored cell, as its route sees it.
-pub struct Owned<'a> {
-    pub prefix: &'a [u8],
-    pub column: usize,
-}
-
 pub fn pick(row: &[Value], columns: &[usize]) -> Row {
     columns.iter().map(|&at| row[at].clone()).collect()
 }
 
 impl Route {
-    fn column_name(&self, at: usize) -> &str {
+    pub(super) fn column_name(&self, at: usize) -> &str {
         &self.schema.columns[at].name
+    }
+
+    /// The column of its own that its key starts with, cleaned or reversed, and the country code if it is cleaned.
+    pub fn phone(&self) -> Option<(usize, Option<&str>)> {
+        let first = self.key.parts().next().filter(|_| self.parent.is_none())?;
+        (first.country().is_some() || first.is_reversed_number()).then(|| (first.at, first.country()))
+    }
+
+    pub fn has_rowid(&self) -> bool {
+        self.schema.columns.last().is_some_and(|column| column.is_rowid())
     }
 
     pub fn has_lobs(&self) -> bool {
@@ -88,57 +96,24 @@ impl Route {
         self.mutable && self.time != CellTime::Clock
     }
 
-    /// `parent` is the place of the row's parent, for a route that has one.
-    pub fn place(&self, row: &[Value], parent: Option<(&Route, &Place)>) -> Result<Place, Reason> {
-        let (mut key, mut prefix) = (Vec::with_capacity(48), Vec::new());
-        key.extend(parent.iter().flat_map(|(_, place)| &place.key));
-        self.key.write(row, &self.zone, &mut key)?;
-        self.prefix.write(row, &self.zone, &mut prefix)?;
-        // The parent's last part had no stop until this route's suffix gave it one.
-        if let Some((above, place)) = parent
-            && key.len() > place.key.len()
-            && !self.lies_under(&key, above, &place.key)
-        {
-            return Err(Cause::SeparatorInKey.of("the end of its parent's key"));
-        }
-        if key.len() > MAX_ROW_KEY_BYTES {
-            return Err(Cause::KeyTooLong.of(""));
-        }
-        let time = match self.time {
-            CellTime::Clock => None,
-            CellTime::Parent => parent.and_then(|(_, place)| place.time),
-            CellTime::Column(at) => Some(self.milliseconds(row, at)?),
+    /// Whether it is a child whose key does not extend its parent's.
+    pub fn is_detached(&self) -> bool {
+        self.parent.is_some() && !self.key.template.after_parent
+    }
+
+    /// Whether cells that a batch does not want may yet have to stay, so that their row must be asked for first: they
+    /// may be kept, or belong to the child of another parent.
+    pub fn needs_asking(&self) -> bool {
+        self.mutable && (self.keeps || self.shapes.usual().anchor() > 0)
+    }
+
+    /// Of two identities, the lower owns a checked key.
+    pub fn compare_identities(&self, a: &[Value], b: &[Value]) -> Ordering {
+        let compare = |(&at, (a, b)): (&usize, (&Value, &Value))| match a.bytes().zip(b.bytes()) {
+            Some((one, other)) => order::compare(self.schema.columns[at].ty, &self.zone, one, other).then(a.cmp(b)),
+            None => a.cmp(b),
         };
-        Ok(Place { key, prefix, time })
-    }
-
-    fn milliseconds(&self, row: &[Value], at: usize) -> Result<i64, Reason> {
-        let name = self.column_name(at);
-        let spelled = readable(&row[at], name)?.ok_or_else(|| Cause::NullTime.of(name))?;
-        let since =
-            Time::parse(spelled).and_then(|time| time.epoch_nanoseconds(&self.zone)).filter(|&since| since >= 0);
-        Ok((since.ok_or_else(|| Cause::TimeOutOfRange.of(name))? / 1_000_000) as i64)
-    }
-
-    /// The row's cells. `clock` is their timestamp if the route has no business time.
-    pub fn put(&self, row: &[Value], place: &Place, clock: i64) -> Result<Mutation, Reason> {
-        self.put_columns(row, place, clock, &self.cells)
-    }
-
-    pub fn put_columns(&self, row: &[Value], place: &Place, clock: i64, columns: &[usize]) -> Result<Mutation, Reason> {
-        let mut room = 0;
-        for &at in columns {
-            let name = self.column_name(at);
-            let size = |value: &[u8]| Mutation::CELL_OVERHEAD + place.prefix.len() + name.len() + value.len();
-            room += readable(&row[at], name)?.map_or(0, size);
-        }
-        let mut put = Mutation::new(&self.target, Kind::Put, &place.key, place.time.unwrap_or(clock), room);
-        for &at in columns {
-            if let Some(value) = row[at].bytes() {
-                put.push(&place.prefix, self.column_name(at).as_bytes(), value);
-            }
-        }
-        Ok(put)
+        self.identity.iter().zip(a.iter().zip(b)).map(compare).fold(Ordering::Equal, Ordering::then)
     }
 
     /// Whether all changes to one of its places come in order on one partition, each with the whole row, given a
@@ -150,8 +125,8 @@ impl Route {
                 && columns.len() == schema.keys[0].len()
                 && columns.iter().all(|at| schema.keys[0].contains(at))
         };
-        let alone = self.parent.is_none() && self.children.is_empty();
-        let whole = self.cells.iter().all(|&at| !schema.columns[at].ty.may_be_withheld());
+        let alone = self.parent.is_none() && self.children.is_empty() && !self.checked;
+        let whole = self.read.iter().all(|&at| !schema.columns[at].ty.may_be_withheld());
         alone && whole && is_primary(&self.identity) && is_primary(&self.owner)
     }
 
@@ -164,26 +139,9 @@ impl Route {
             .collect()
     }
 
-    pub fn qualifier(&self, prefix: &[u8], column: usize) -> Vec<u8> {
-        [prefix, self.column_name(column).as_bytes()].concat()
-    }
-
-    /// Whether this route could have written the qualifier, in a row whose key it could have written.
-    pub fn owns<'a>(&self, qualifier: &'a [u8]) -> Option<Owned<'a>> {
-        let (prefix, name) = qualifier.split_at(self.prefix.pattern.take(qualifier, self.prefix.pattern.0.len())?);
-        let found = self.cells.binary_search_by(|&at| self.column_name(at).as_bytes().cmp(name)).ok()?;
-        Some(Owned { prefix, column: self.cells[found] })
-    }
-
-    /// Whether a key of this route extends this very key of an ancestor, or of the route itself.
-    pub fn lies_under(&self, key: &[u8], ancestor: &Route, ancestor_key: &[u8]) -> bool {
-        key.starts_with(ancestor_key)
-            && self.key.pattern.take(key, ancestor.key.pattern.0.len()) == Some(ancestor_key.len())
-    }
-
-    /// A column that is a cell of every row that has cells.
-    pub fn witness(&self) -> usize {
-        let link = self.parent.iter().flat_map(|link| link.columns.iter().copied());
-        self.key.columns().chain(self.prefix.columns()).chain(link).next().expect("the proof found an identity")
+    /// Whether a row's cells alone give all that it was mapped from.
+    pub fn describes_itself(&self) -> bool {
+        let is_kept = |&at: &usize| self.encodings[at].keeps(self.schema.columns[at].ty, &self.zone);
+        self.read.len() == self.cells.len() && self.placing.iter().all(is_kept)
     }
 }

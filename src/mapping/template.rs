@@ -1,7 +1,12 @@
-//! The syntax of `key` and `prefix`: text, `{COLUMN|filter|...}`, a leading `{parent}`, and `{{` and `}}` for braces.
+//! The syntax of `key` and `prefix`: text, `{COLUMN|filter|...}`, `{parent.COLUMN}`, a leading `{parent}`, and `{{` and
+//! `}}` for braces.
 
-use super::format::Format;
+use super::filter::Filter;
 use std::fmt;
+
+/// The proof's time grows with the square of a template's length.
+const MOST_BYTES: usize = 500;
+const MOST_FILTERS: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Template {
@@ -13,28 +18,14 @@ pub struct Template {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Piece {
     Literal(String),
-    Part { column: String, format: Option<Format>, filters: Vec<Filter> },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Filter {
-    Reverse,
-    Hex,
-}
-
-impl Filter {
-    const ALL: [Self; 2] = [Self::Reverse, Self::Hex];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Reverse => "reverse",
-            Self::Hex => "hex",
-        }
-    }
+    Part { column: String, of_parent: bool, filters: Vec<Filter> },
 }
 
 impl Template {
     pub fn parse(text: &str) -> Result<Self, String> {
+        if text.len() > MOST_BYTES {
+            return Err(format!("a template has at most {MOST_BYTES} bytes"));
+        }
         let mut template = Self { text: text.to_owned(), ..Self::default() };
         let mut rest = text;
         while let Some(next) = rest.chars().next() {
@@ -70,18 +61,34 @@ impl Template {
                 .then_some(())
                 .ok_or_else(|| "`{parent}` must come first, and takes no filter".into());
         }
-        let format = words.next_if(|word| word.contains('%')).map(Format::parse).transpose()?;
-        let filter = |word: &str| match Filter::ALL.into_iter().find(|filter| filter.name().eq_ignore_ascii_case(word))
-        {
-            Some(filter) => Ok(filter),
-            _ if word.contains('%') => Err(format!("the time format `{word}` must be the first filter")),
-            _ => Err(format!(
-                "`{word}` is no filter: there are `reverse`, `hex`, and time formats such as `%Y%m%d%H%M%S`"
-            )),
-        };
-        let filters = words.map(filter).collect::<Result<_, _>>()?;
-        self.pieces.push(Piece::Part { column: column.to_owned(), format, filters });
+        let filters: Vec<Filter> = words.map(Filter::parse).collect::<Result<_, _>>()?;
+        if let Some(late) = filters.iter().skip(1).find(|filter| filter.comes_first()) {
+            return Err(format!("`{late}` must be the first filter"));
+        }
+        if filters.len() > MOST_FILTERS {
+            return Err(format!("a part has at most {MOST_FILTERS} filters"));
+        }
+        let of_parent = column.split_once('.').filter(|(word, _)| word.trim().eq_ignore_ascii_case("parent"));
+        let column = of_parent.map_or(column, |(_, column)| column.trim()).to_owned();
+        self.pieces.push(Piece::Part { column, of_parent: of_parent.is_some(), filters });
         Ok(())
+    }
+
+    /// For each part, its column and whether that is the parent's.
+    pub fn columns(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.pieces.iter().filter_map(|piece| match piece {
+            Piece::Part { column, of_parent, .. } => Some((column.as_str(), *of_parent)),
+            Piece::Literal(_) => None,
+        })
+    }
+
+    pub fn needs_parent(&self) -> bool {
+        self.after_parent || self.columns().any(|(_, of_parent)| of_parent)
+    }
+
+    /// The text before the first part.
+    pub fn lead(&self) -> &str {
+        if let (false, Some(Piece::Literal(text))) = (self.after_parent, self.pieces.first()) { text } else { "" }
     }
 }
 
@@ -98,7 +105,7 @@ mod tests {
     #[test]
     fn doubled_braces_are_text() {
         let template = Template::parse("{parent}{{x}}{ ID | REVERSE }").unwrap();
-        let part = Piece::Part { column: "ID".into(), format: None, filters: vec![Filter::Reverse] };
+        let part = Piece::Part { column: "ID".into(), of_parent: false, filters: vec![Filter::Reverse] };
         assert!(template.after_parent);
         assert_eq!(template.pieces, [Piece::Literal("{x}".into()), part]);
     }
@@ -112,6 +119,9 @@ mod tests {
             ("{ID|revers}", "no filter"),
             ("{T|%Y%q}", "unknown field"),
             ("{T|reverse|%Y}", "first filter"),
+            ("{ID|pad}", "takes a width"),
+            ("{ID|salt(1)}", "from 2 to"),
+            ("{P|reverse|phone(86)}", "first filter"),
             ("x{parent}", "must come first"),
         ] {
             assert!(Template::parse(text).unwrap_err().contains(complaint), "{text}");

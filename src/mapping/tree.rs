@@ -72,11 +72,21 @@ impl Tree {
         self.subscription().is_some_and(|subscription| subscription.mirrored)
     }
 
-    /// A route, and all its descendants.
+    /// Whether it has rows in the mirror's table: entries, or claims on checked keys.
+    pub fn uses_mirror_table(&self) -> bool {
+        self.is_mirrored() || self.root().checked
+    }
+
+    /// Whether a `where` of the route or of an ancestor may leave rows out.
+    pub fn is_selective(&self, route: &Route) -> bool {
+        route.condition.is_some() || route.parent.as_ref().is_some_and(|link| self.is_selective(&self.routes[link.route]))
+    }
+
+    /// A route, and those of its descendants whose keys extend its own.
     pub fn subtree(&self, top: usize) -> Vec<&Route> {
         let mut found = vec![&self.routes[top]];
         for route in &self.routes[top + 1..] {
-            if found.iter().any(|above| above.children.contains(&route.index)) {
+            if route.shapes.usual().end_of(top).is_some() {
                 found.push(route);
             }
         }

@@ -1,6 +1,6 @@
-//! Rows by route, on both sides. In HBase a source row is counted by a cell that it always has.
+//! Rows by route, on both sides.
 
-use super::stored;
+use super::{profile, stored};
 use crate::halt::Result;
 use crate::job::Job;
 use crate::mapping::{Layout, Route, Tree};
@@ -16,14 +16,23 @@ pub struct Count {
     /// `None` if there is no source to read.
     pub source: Option<u64>,
     pub hbase: u64,
+    /// Whether HBase may have more.
+    pub keeps: bool,
+}
+
+impl Count {
+    pub fn agrees(&self) -> Option<bool> {
+        self.source.map(|source| source == self.hbase || (self.keeps && source < self.hbase))
+    }
 }
 
 pub async fn run(job: &Job, layout: &Arc<Layout>, routes: &[(Arc<Tree>, usize)]) -> Result<Vec<Count>> {
-    let routes: Vec<&Route> = routes.iter().map(|(tree, at)| &tree.routes[*at]).collect();
+    let (chosen, routes) = (routes, routes.iter().map(|(tree, at)| &tree.routes[*at]).collect::<Vec<_>>());
     let source = async {
         let mut counts = Vec::new();
-        for route in &routes {
+        for (route, (tree, _)) in routes.iter().zip(chosen) {
             counts.push(match &job.source {
+                Some(_) if tree.is_selective(route) || route.witness().is_none() => Some(profile::count(job, tree, route.index).await?),
                 Some(source) => Some(job.retry.run(|| source.count(&route.schema)).await?),
                 None => None,
             });
@@ -41,6 +50,7 @@ pub async fn run(job: &Job, layout: &Arc<Layout>, routes: &[(Arc<Tree>, usize)])
     let count = |(route, source): (&Route, Option<u64>)| Count {
         route: route.name.clone(),
         source,
+        keeps: route.keeps,
         hbase: hbase.get(&route.id).copied().unwrap_or(0),
     };
     Ok(routes.iter().copied().zip(source).map(count).collect())
@@ -48,19 +58,14 @@ pub async fn run(job: &Job, layout: &Arc<Layout>, routes: &[(Arc<Tree>, usize)])
 
 async fn in_family(job: &Job, layout: &Arc<Layout>, target: &Arc<Target>) -> Result<BTreeMap<String, u64>> {
     fn tally(counts: &mut BTreeMap<usize, u64>, routes: &[&Route], row: &StoredRow) {
-        for (at, owned) in stored::owners(routes, row).filter_map(|(_, owner)| owner) {
-            *counts.entry(at).or_default() += u64::from(owned.column == routes[at].witness());
-        }
+        let slots: BTreeSet<_> = stored::owners(routes, row).filter_map(|(_, it)| it.map(|(at, it)| (at, it.prefix))).collect();
+        slots.into_iter().for_each(|(at, _)| *counts.entry(at).or_default() += 1);
     }
     let routes = layout.routes_into(target);
     // Where every prefix is plain text, the server need send only one cell for each source row.
     let fixed = |route: &&Route| {
-        route
-            .prefix
-            .columns()
-            .next()
-            .is_none()
-            .then(|| route.qualifier(&route.prefix.pattern.literal_from(0), route.witness()))
+        let witness = route.witness().filter(|_| route.prefix.parts().next().is_none())?;
+        Some(route.qualifier(&route.prefix.pattern.literal_from(0), witness))
     };
     let qualifiers = routes.iter().map(fixed).collect::<Option<Vec<_>>>().unwrap_or_default();
     let scan = Scan { keys_only: qualifiers.is_empty(), qualifiers, ..Scan::default() };

@@ -123,13 +123,14 @@ pub async fn begin_clearing(job: &Job, id: &str) -> Result<()> {
     stop(job, id, &record, Phase::Clearing).await.map(drop)
 }
 
-/// Removes the cells and the records of the tree with this root id, as if its snapshot had never begun. If it is cut
-/// short, it goes on when it is called again.
+/// Removes the cells and the records of the tree with this root id, as if its snapshot had never begun, but
+/// for the cells of routes that keep deleted rows. If it is cut short, it goes on when it is called again.
 pub async fn clear(job: &Job, id: &str) -> Result<()> {
     let Some(record) = job.state().tree(id).await? else { return Ok(()) };
     let ceiling = stop(job, id, &record, Phase::Clearing).await?;
+    let erased: Vec<Footprint> = footprints(job, id).await?.into_iter().filter(|it| !it.keeps).collect();
     let (footprints, lease) =
-        (Arc::new(footprints(job, id).await?), Arc::new(Lease::acquire(job, tree_lease(id), ceiling).await?));
+        (Arc::new(erased), Arc::new(Lease::acquire(job, tree_lease(id), ceiling).await?));
     let clear = async {
         // Another reload may have had the lease first.
         if job.state().tree(id).await?.is_none_or(|now| now.base_time != record.base_time) {

@@ -5,6 +5,7 @@ pub mod count;
 pub mod ending;
 pub mod events;
 mod placer;
+pub mod profile;
 pub mod query;
 pub mod retry_letters;
 mod settle;

@@ -1,25 +1,25 @@
 //! What some slots hold, and what they should: one reading of HBase, and then one of the source.
 //!
-//! No key is ever taken apart. A slot's row is looked for by the identity that came with the slot, and by the one in its
-//! own cells, which is that of the last row written there.
+//! A slot's row is looked for by the identity that came with the slot, by the one that is stored there, which is that of
+//! the last row written, and by the claims on its key.
 
 use super::placer::{Lookup, Placer};
 use super::stored;
 use crate::halt::Result;
 use crate::job::Job;
 use crate::mapping::{Cause, Place, Reason, Route, Tree, pick};
-use crate::state::Slot;
+use crate::state::{Slot, claims};
 use orcaferry_api::{Cell, Mutation, Row, Time, Type, Value};
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-
-const SLOTS_A_SIGHT: usize = 1000;
-const SLOTS_A_SIGHT_WITH_LOBS: usize = 20;
 
 /// A row key and a prefix.
 type Where = (Vec<u8>, Vec<u8>);
 
 /// Each cell with its column, in the order of their names.
 pub type Cells = Vec<(usize, Cell)>;
+
+pub type Difference<'a> = (usize, Option<(Option<i64>, Cow<'a, [u8]>)>, Option<&'a Cell>);
 
 pub struct Mapped {
     pub row: Row,
@@ -36,6 +36,10 @@ pub struct Sight {
     owners: BTreeMap<Where, Row>,
 }
 
+pub fn slots_a_sight(route: &Route) -> usize {
+    if route.has_lobs() { 20 } else { 1000 }
+}
+
 /// Cuts slots into as many as one sight can take, each with its position among all.
 pub fn pieces<'a, 'b>(
     tree: &'a Tree,
@@ -46,8 +50,7 @@ pub fn pieces<'a, 'b>(
     let mut pieces = Vec::new();
     for slots in slots.chunk_by(|a, b| a.1.route == b.1.route) {
         let route = &tree.routes[slots[0].1.route];
-        let most = if route.has_lobs() { SLOTS_A_SIGHT_WITH_LOBS } else { SLOTS_A_SIGHT };
-        pieces.extend(slots.chunks(most).map(|slots| (route, slots.to_vec())));
+        pieces.extend(slots.chunks(slots_a_sight(route)).map(|slots| (route, slots.to_vec())));
     }
     pieces
 }
@@ -68,27 +71,33 @@ pub async fn read(job: &Job, route: &Route, mut keys: Vec<&[u8]>) -> Result<BTre
 
 fn row_in(route: &Route, cells: &Cells) -> Row {
     let mut row = vec![Value::Null; route.schema.columns.len()];
-    cells.iter().for_each(|(column, cell)| row[*column] = Value::lob(cell.value.to_vec()));
+    cells.iter().for_each(|(column, cell)| row[*column] = route.decode(*column, &cell.value));
     row
 }
 
 /// Anyone may have written the cells, and a query must not be sent a value that its column could never have.
-pub fn identity_in(route: &Route, cells: &Cells) -> Option<Row> {
+pub fn identity_in(route: &Route, (key, prefix): (&[u8], &[u8]), cells: &Cells) -> Option<Row> {
     let value = |&at: &usize| {
         let column = &route.schema.columns[at];
-        let Some((_, cell)) = cells.iter().find(|(own, _)| *own == at) else {
-            return column.nullable.then_some(Value::Null);
+        let value = match cells.iter().find(|(own, _)| *own == at) {
+            Some((_, cell)) => route.decode(at, &cell.value),
+            None if route.cells.contains(&at) => return column.nullable.then_some(Value::Null),
+            None => route.spelled(at, key, prefix).filter(|_| route.spells(at))?,
         };
-        let fits = match (column.ty, str::from_utf8(&cell.value)) {
-            (Type::Raw { width }, _) => cell.value.len() <= width.max(2000) as usize,
+        let bytes = value.bytes()?;
+        let fits = match (column.ty, str::from_utf8(bytes)) {
+            (Type::Raw { width }, _) => bytes.len() <= width.max(2000) as usize,
             (_, Err(_)) => false,
             (Type::Number, Ok(text)) => text.len() < 126 && Value::decimal(text).text() == Some(text),
+            _ if column.is_rowid() => {
+                bytes.len() == 18 && bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(byte))
+            }
             (Type::Varchar { width, .. } | Type::Char { width, .. }, Ok(text)) => {
                 text.chars().count() <= width.max(1000) as usize
             }
-            _ => Time::parse(&cell.value).is_some(),
+            _ => Time::parse(bytes).is_some(),
         };
-        fits.then(|| Value::lob(cell.value.to_vec()))
+        fits.then_some(value)
     };
     route
         .identity
@@ -103,16 +112,16 @@ impl Sight {
     pub async fn of(job: &Job, tree: &Tree, route: &Route, slots: &[&Slot]) -> Result<Self> {
         let stored = read(job, route, slots.iter().map(|slot| &slot.key[..]).collect()).await?;
         let mut sight = Self { stored, named: Vec::new(), rows: BTreeMap::new(), owners: BTreeMap::new() };
-        sight.named = slots
-            .iter()
-            .map(|slot| slot.identity.clone().into_iter().chain(identity_in(route, sight.stored(slot))).collect())
-            .collect();
+        let checked = slots.iter().filter(|slot| route.checked && !slot.key.is_empty());
+        let claimants = claims::read(job, route, checked.map(|slot| &slot.key[..]).collect()).await?;
+        let named = |slot: &&Slot| {
+            let claimants = claimants.get(&slot.key).into_iter().flatten().cloned();
+            slot.identity.clone().into_iter().chain(sight.occupant(route, slot)).chain(claimants).collect()
+        };
+        sight.named = slots.iter().map(named).collect();
         let rows: Vec<Row> = if job.can_read() {
             let keys = sight.named.iter().flatten().cloned().collect();
-            Lookup { route, columns: &route.cells, by: &route.identity, keys }
-                .within(job, &mut { usize::MAX })
-                .await?
-                .unwrap_or_default()
+            Lookup { route, columns: &route.read, by: &route.identity, keys }.all(job).await?
         } else {
             slots
                 .iter()
@@ -141,6 +150,26 @@ impl Sight {
     pub fn stored(&self, slot: &Slot) -> &Cells {
         const NONE: &Cells = &Vec::new();
         self.stored.get(&(slot.key.clone(), slot.prefix.clone())).unwrap_or(NONE)
+    }
+
+    /// The identity of the row that is there.
+    pub fn occupant(&self, route: &Route, slot: &Slot) -> Option<Row> {
+        identity_in(route, (&slot.key, &slot.prefix), self.stored(slot))
+    }
+
+    /// Each cell that is not as it should be: its column, the business time and value that it should have, and what is there.
+    pub fn differences<'a>(&'a self, route: &'a Route, slot: &Slot) -> impl Iterator<Item = Difference<'a>> {
+        let (owner, stored) = (self.owner(slot).map(|(_, mapped)| mapped), self.stored(slot));
+        let stored: BTreeMap<usize, &Cell> = stored.iter().map(|(column, cell)| (*column, cell)).collect();
+        route.cells.iter().filter_map(move |&column| {
+            let wanted = owner.and_then(|it| Some((it.place.time, route.encode(column, it.row[column].bytes()?).ok()?)));
+            let found = stored.get(&column).copied();
+            let equal = match (&wanted, found) {
+                (Some((time, value)), Some(cell)) => **value == *cell.value && time.is_none_or(|at| at == cell.timestamp),
+                (wanted, found) => wanted.is_none() && found.is_none(),
+            };
+            (!equal).then_some((column, wanted, found))
+        })
     }
 
     /// The row that should be there.

@@ -56,7 +56,7 @@ pub async fn splits(job: &Job, layout: &Layout, table: &str, regions: Option<u32
         let wanted = (regions * KEYS_A_REGION).max(LEAST_KEYS) as f64 * part.bytes as f64 / bytes as f64;
         let (mut sample, first) = (sample(job, part, &part.route.placing, wanted as u64)?, keys.len());
         while let Some(rows) = sample.try_next().await? {
-            let places = Placer::new(job, part.tree).places(part.route, &rows.iter().collect::<Vec<&Row>>()).await?;
+            let places = Placer::unchecked(job, part.tree).places(part.route, &rows.iter().collect::<Vec<&Row>>()).await?;
             keys.extend(places.into_iter().flatten().map(|place| (place.key, 0.0)));
         }
         let weight = part.bytes as f64 / (keys.len() - first) as f64;
@@ -78,12 +78,12 @@ fn sample(job: &Job, part: &Part, columns: &[usize], rows: u64) -> Result<orcafe
 async fn mean_bytes(job: &Job, part: &Part<'_>) -> Result<u64> {
     let stored =
         |put: Mutation| put.cell_count() * (CELL_FRAME + put.row().len() + put.target.family.len()) + put.cell_bytes();
-    let (mut sample, mut count, mut bytes) = (sample(job, part, &part.route.cells, ROWS_TO_WEIGH)?, 0, 0);
+    let (mut sample, mut count, mut bytes) = (sample(job, part, &part.route.read, ROWS_TO_WEIGH)?, 0, 0);
     while bytes < MOST_BYTES_TO_WEIGH
         && let Some(rows) = sample.try_next().await?
     {
         count += rows.len();
-        bytes += Placer::new(job, part.tree)
+        bytes += Placer::unchecked(job, part.tree)
             .puts(part.route, &rows, 0)
             .await?
             .into_iter()

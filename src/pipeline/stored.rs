@@ -6,7 +6,7 @@ use crate::job::Job;
 use crate::mapping::{Layout, Owned, Place, Route, Tree};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use orcaferry_api::{Cell, Scan, StoredRow, Target};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 const SMALL_SCANS_AT_ONCE: usize = 16;
@@ -19,7 +19,7 @@ pub fn owners<'a>(
     routes: &[&Route],
     row: &'a StoredRow,
 ) -> impl Iterator<Item = (&'a Cell, Option<(usize, Owned<'a>)>)> {
-    let fitting: Vec<_> = routes.iter().enumerate().filter(|(_, route)| route.key.pattern.matches(&row.key)).collect();
+    let fitting: Vec<_> = routes.iter().enumerate().filter(|(_, route)| route.shapes.fit(&row.key)).collect();
     let owner = move |cell: &'a Cell| fitting.iter().find_map(|(at, route)| Some((*at, route.owns(&cell.qualifier)?)));
     row.cells.iter().map(move |cell| (cell, owner(cell)))
 }
@@ -37,9 +37,10 @@ pub async fn under(
         return Ok(());
     }
     // Routes that can be read together: in one family, and in the very row or in rows that go on with the same text.
-    let (mut groups, depth) = (BTreeMap::<_, Vec<&Route>>::new(), top.key.pattern.0.len());
+    let mut groups = BTreeMap::<_, Vec<&Route>>::new();
     for route in tree.subtree(top.index) {
-        let goes_on = (route.key.pattern.0.len() > depth).then(|| route.key.pattern.literal_from(depth));
+        let (pattern, depth) = (&route.shapes.usual().pattern, top.shapes.usual().pattern.0.len());
+        let goes_on = (pattern.0.len() > depth).then(|| pattern.literal_from(depth));
         groups.entry((&route.target, goes_on)).or_default().push(route);
     }
     for ((target, goes_on), routes) in groups {
@@ -66,6 +67,30 @@ pub async fn under(
         let mut scans = stream::iter(scans).buffered(SMALL_SCANS_AT_ONCE);
         for place in places {
             scans.try_next().await?.iter().flatten().for_each(|row| sift(place, row));
+        }
+    }
+    Ok(())
+}
+
+/// The same for all the cells whose keys start with one of the stems.
+pub async fn from_stems(
+    job: &Job,
+    tree: &Tree,
+    top: &Route,
+    stems: &BTreeSet<Vec<u8>>,
+    mut found: impl FnMut(&Route, &[u8], &[u8], usize, i64),
+) -> Result<()> {
+    let mut groups = BTreeMap::<_, Vec<&Route>>::new();
+    tree.subtree(top.index).into_iter().for_each(|route| groups.entry(&route.target).or_default().push(route));
+    for (target, routes) in groups {
+        let scans: Vec<_> = stems.iter().map(|stem| keys_with(job, target, stem.clone())).collect();
+        let mut scans = stream::iter(scans).buffered(SMALL_SCANS_AT_ONCE);
+        while let Some(rows) = scans.try_next().await? {
+            for row in &rows {
+                for (cell, (at, owned)) in owners(&routes, row).filter_map(|(cell, owner)| Some((cell, owner?))) {
+                    found(routes[at], &row.key, owned.prefix, owned.column, cell.timestamp);
+                }
+            }
         }
     }
     Ok(())

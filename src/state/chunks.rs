@@ -11,6 +11,9 @@ pub struct PlanRecord {
     pub chunks: Vec<Chunk>,
     /// How many of them, from the first, are the source's. Any others are the mirror's, which those fill.
     pub of_source: usize,
+    /// How many of those, from the first, are read only for their claims on checked keys, and again later.
+    #[serde(default)]
+    pub claiming: usize,
     pub rows: Option<u64>,
 }
 
@@ -46,7 +49,7 @@ impl Copied {
     pub fn source_rows(&self, plan: &PlanRecord) -> u64 {
         Self {
             chunks: 0,
-            states: self.states.range(..plan.of_source).map(|(at, state)| (*at, state.clone())).collect(),
+            states: self.states.range(plan.claiming..plan.of_source).map(|(at, state)| (*at, state.clone())).collect(),
         }
         .rows()
     }

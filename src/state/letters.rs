@@ -110,7 +110,7 @@ impl State<'_> {
         while range.is_some() {
             for filed in self.letter_page(&mut range).await? {
                 each(&filed);
-                let sum = sums.entry(filed.letter.reason).or_default();
+                let sum = sums.entry(Reason { owner: None, ..filed.letter.reason }).or_default();
                 *if filed.waived { &mut sum.waived } else { &mut sum.open } += 1;
             }
         }

@@ -84,7 +84,7 @@ pub struct Mirror {
     qualifier: Vec<u8>,
 }
 
-fn digest(value: &impl Serialize) -> [u8; 16] {
+pub(super) fn digest(value: &impl Serialize) -> [u8; 16] {
     *Sha256::digest(serde_json::to_vec(value).expect("it is plain data")).first_chunk().expect("a digest is longer")
 }
 
@@ -97,7 +97,7 @@ fn start(id: &str, bucket: u8) -> Vec<u8> {
     [&[bucket][..], &xxh3_64(id.as_bytes()).to_be_bytes()].concat()
 }
 
-fn key(route: &Route, kind: u8, digest: &[u8]) -> Vec<u8> {
+pub(super) fn key(route: &Route, kind: u8, digest: &[u8]) -> Vec<u8> {
     [&start(&route.id, BUCKETS[usize::from(digest[0] >> 4)])[..], &[kind], digest].concat()
 }
 

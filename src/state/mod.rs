@@ -3,6 +3,7 @@
 //! A record is the one cell of the row `JOB/KIND/NAME...`, and holds `{"format": 1, "record": ...}` in JSON.
 
 mod chunks;
+pub mod claims;
 mod control;
 mod lease;
 mod letters;

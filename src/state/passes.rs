@@ -45,6 +45,9 @@ pub struct Counts {
     pub changing: u64,
     /// Rows that could not be judged, because changes wait and nobody applies them.
     pub waiting: u64,
+    /// Rows that only HBase has, in a route that keeps what is deleted.
+    #[serde(default)]
+    pub kept: u64,
 }
 
 impl Counts {
@@ -70,7 +73,8 @@ impl std::ops::AddAssign for Counts {
             with_extra,
             repaired,
             changing,
-            waiting
+            waiting,
+            kept
         );
     }
 }

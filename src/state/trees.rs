@@ -1,6 +1,6 @@
 use super::{LeaseName, State, Stored};
 use crate::halt::{Halt, Result};
-use crate::mapping::{CellTime, Following, Route, Tree};
+use crate::mapping::{CellTime, Encoding, Following, Key, Route, Tree};
 use orcaferry_api::System;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -20,6 +20,9 @@ pub struct TreeRecord {
     pub epoch: u64,
     /// Whether the keys that are written are logged, for `verify --changed`.
     pub logging: bool,
+    /// Whether the rows that HBase had stand in for its snapshot.
+    #[serde(default)]
+    pub adopted: bool,
 }
 
 /// Each survives a restart.
@@ -81,10 +84,17 @@ pub fn layout_of(tree: &Tree) -> BTreeMap<String, String> {
             pairs.sort();
             format!("{} on {}", above.id, pairs.join(", "))
         });
+        let forms = route.cells.iter().filter(|&&at| route.encodings[at] != route.encoding);
+        let forms = forms.map(|&at| format!("{} = {}", names(route, &[at]), route.encodings[at].name()));
         let settings = [
             ("table", route.target.table.clone()),
             ("family", route.target.family.clone()),
             ("key", route.key.spelling()),
+            ("fallback_key", route.fallback.as_ref().map(Key::spelling).unwrap_or_default()),
+            ("checked", if route.checked { "true".into() } else { String::new() }),
+            ("where", route.condition.as_ref().map(|it| it.spelling.clone()).unwrap_or_default()),
+            ("encoding", if route.encoding == Encoding::Text { String::new() } else { route.encoding.name().into() }),
+            ("bytes", forms.collect::<Vec<_>>().join(", ")),
             ("prefix", route.prefix.spelling()),
             ("parent", parent.unwrap_or_default()),
             ("cell_time", if let CellTime::Column(at) = route.time { names(route, &[at]) } else { String::new() }),
@@ -123,7 +133,7 @@ impl State<'_> {
     }
 
     /// Gives the record of whoever came first.
-    pub async fn begin_tree(&self, tree: &Tree) -> Result<TreeRecord> {
+    pub async fn begin_tree(&self, tree: &Tree, adopted: bool) -> Result<TreeRecord> {
         // A reload has left markers, up to its lease's clock.
         let ceiling = self.lease(&LeaseName::of(tree)).await?.map_or(0, |lease| lease.record.ceiling);
         let record = TreeRecord {
@@ -131,7 +141,10 @@ impl State<'_> {
             layout: layout_of(tree),
             routes: tree.routes.iter().map(|route| route.id.clone()).collect(),
             base_time: (self.job.wall)().max(ceiling + 1),
-            doubt: None,
+            doubt: adopted.then(|| {
+                format!("{} is stale, because its rows were adopted and not copied: run `orcaferry verify`", tree.name())
+            }),
+            adopted,
             epoch: fastrand::u64(..),
             logging: false,
         };

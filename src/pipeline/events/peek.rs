@@ -22,7 +22,7 @@ pub struct Tail {
 }
 
 pub fn followed(tree: &Tree) -> Vec<Followed> {
-    tree.routes.iter().map(|route| Followed { schema: route.schema.clone(), columns: route.cells.clone() }).collect()
+    tree.routes.iter().map(|route| Followed { schema: route.schema.clone(), columns: route.read.clone() }).collect()
 }
 
 pub async fn peek(job: &Job, tree: &Tree, subscription: &Subscription) -> Result<Tail> {

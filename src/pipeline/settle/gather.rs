@@ -1,6 +1,7 @@
 //! From marks to the source rows that must be mapped again. Parents come before their children.
 
 use super::Mark;
+use super::contest::{self, Contest};
 use crate::halt::Result;
 use crate::job::Job;
 use crate::mapping::{Cause, Reason, Route, Tree, pick};
@@ -13,8 +14,16 @@ use std::collections::{BTreeMap, BTreeSet};
 pub struct Gathered {
     /// By identity, every row that was named or reached.
     pub subjects: BTreeMap<Row, Subject>,
-    /// The images of rows that left their places, each with whether it is distrusted.
-    pub departed: BTreeMap<Row, bool>,
+    /// The images of rows that left their places.
+    pub departed: BTreeMap<Row, Departure>,
+    pub contest: Contest,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Departure {
+    pub distrusted: bool,
+    /// Whether it may have been by an update, and not only by a delete.
+    pub moved: bool,
 }
 
 #[derive(Default)]
@@ -24,7 +33,7 @@ pub struct Subject {
     /// It changed in place, so a column that is NULL may have a cell.
     pub updated: bool,
     /// It may be new to its place, so its children must follow.
-    arrived: bool,
+    pub arrived: bool,
     /// A dead letter that the change itself earns, whatever the row is now.
     pub letter: Option<Reason>,
     image: Option<Row>,
@@ -46,12 +55,17 @@ impl Gathered {
         if let Some(before) = before {
             if route.append_only && !distrusted {
                 let cause = if after.is_some() { Cause::AppendOnlyUpdated } else { Cause::AppendOnlyDeleted };
-                self.subject(route, before).letter = Some(cause.of(""));
+                let subject = self.subject(route, before);
+                if after.is_some() || !route.keeps {
+                    subject.letter = Some(cause.of(""));
+                }
                 return;
             }
             self.subject(route, before).letter.take_if(|letter| !letter.cause.is_lasting());
             if after.as_ref() != Some(before) {
-                *self.departed.entry(before.clone()).or_default() |= distrusted;
+                let departure = self.departed.entry(before.clone()).or_default();
+                departure.distrusted |= distrusted;
+                departure.moved |= after.is_some() || *distrusted;
             }
         }
         // A distrusted image stands for the row wherever it is, as well as for the place that it had.
@@ -69,7 +83,7 @@ impl Gathered {
     }
 
     /// A later reading of a row replaces an earlier one.
-    fn absorb(&mut self, route: &Route, rows: Vec<Row>, arrived: bool) {
+    pub fn absorb(&mut self, route: &Route, rows: Vec<Row>, arrived: bool) {
         let mut by_identity: BTreeMap<Row, Vec<Row>> = BTreeMap::new();
         for row in rows {
             by_identity.entry(pick(&row, &route.identity)).or_default().push(row);
@@ -100,7 +114,7 @@ pub async fn gather(job: &Job, tree: &Tree, marks: &[Mark], mut room: usize) -> 
         all[mark.change.table].mark(&tree.routes[mark.change.table], mark);
     }
     for route in &tree.routes {
-        let lookup = |by, keys| Lookup { route, columns: &route.cells, by, keys };
+        let lookup = |by, keys| Lookup { route, columns: &route.read, by, keys };
         let mut reached = Vec::new();
         if let Some(link) = &route.parent {
             let parents = all[link.route].parents().filter_map(|parent| link_value(parent, &link.parent_columns));
@@ -131,6 +145,9 @@ pub async fn gather(job: &Job, tree: &Tree, marks: &[Mark], mut room: usize) -> 
         );
         let Some(rows) = named.within(job, &mut room).await? else { return Ok(None) };
         gathered.absorb(route, rows, false);
+        if route.checked {
+            gathered.contest = contest::gather(job, route, gathered).await?;
+        }
     }
     Ok(Some(all))
 }

@@ -6,21 +6,24 @@
 //! The reads of one batch are made at different times, and may show a mix that never existed. That is safe, because
 //! whatever changed after the poll has its own change still in the feed, whose batch comes later and mends the mix.
 
+mod contest;
 mod gather;
 mod plan;
 mod repair;
 mod writes;
 
-pub use writes::Writes;
+pub use writes::{Spot, Writes};
 
-use super::placer::Placer;
+use super::placer::{Lookup, Placer};
+use super::sight::{self, Sight};
 use super::writer::{file_if_lapsed, write};
 use crate::halt::Result;
 use crate::job::Job;
 use crate::mapping::{Route, Tree};
 use crate::state::{Image, Lease, Letters, Requests};
 use gather::Gathered;
-use orcaferry_api::Change;
+use orcaferry_api::{Change, Kind};
+use repair::Asker;
 
 /// The most bytes of rows that a batch of several marks may read. A larger one is halved.
 const BATCH_BYTES: usize = 48 << 20;
@@ -76,14 +79,33 @@ pub async fn settle_some(
         let mark = |image: &Image| Mark::distrusting(&tree.routes[image.route()], image);
         settle(job, lease, tree, letters, &requests.images.iter().map(mark).collect::<Vec<_>>()).await?;
     }
-    repair::repair(job, lease, tree, letters, &requests.repairs).await?;
+    // A repair can hand a checked key to another row, and with it all that lies under the key.
+    for (route, piece) in sight::pieces(tree, requests.repairs.iter().filter(|slot| tree.routes[slot.route].checked)) {
+        let sight = Sight::of(job, tree, route, &piece.into_iter().map(|(_, slot)| slot).collect::<Vec<_>>()).await?;
+        let rows = Lookup { route, columns: &route.placing, by: &route.identity, keys: sight.rows.into_keys().collect() };
+        let marks: Vec<Mark> = rows.all(job).await?.iter().map(|row| Mark::distrusting(route, &Image::of(route, row))).collect();
+        settle(job, lease, tree, letters, &marks).await?;
+    }
+    let before = letters.counts.clone();
+    repair::repair(job, lease, tree, letters, &requests.repairs, Asker::Request).await?;
+    tree.routes.iter().for_each(|route| Letters::report(job, route, before[route.index], letters.counts[route.index]));
     write(job, lease, &requests.removals.iter().collect::<Vec<_>>()).await?.all()
 }
 
 async fn apply(job: &Job, lease: &Lease, tree: &Tree, letters: &mut Letters, gathered: &[Gathered]) -> Result<()> {
-    let mut placer = Placer::new(job, tree);
-    let writes = plan::plan(job, tree, &mut placer, gathered, lease.tick(job).await?).await?;
-    let ended = writes.carry_out(job, lease, letters).await.map(drop);
+    let (mut placer, tick) = (Placer::new(job, tree), lease.tick(job).await?);
+    let claims = async |kind| {
+        write(job, lease, &gathered[0].contest.claims(job, tree.root(), kind, tick).iter().collect::<Vec<_>>()).await?.all()
+    };
+    claims(Kind::Put).await?;
+    let (writes, doubted) = plan::plan(job, tree, &mut placer, gathered, tick).await?;
+    let mut ended = writes.carry_out(job, lease, letters).await.map(drop);
+    if ended.is_ok() {
+        ended = repair::repair(job, lease, tree, letters, &doubted, Asker::Departure).await;
+    }
+    if ended.is_ok() {
+        ended = claims(Kind::Erase).await;
+    }
     let mut in_flight = placer.ancestors;
     if ended.is_err() {
         for (route, gathered) in tree.routes.iter().zip(gathered) {

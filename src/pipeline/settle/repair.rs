@@ -3,55 +3,82 @@
 use super::writes::{Spot, Writes};
 use crate::halt::Result;
 use crate::job::Job;
-use crate::mapping::{Route, Tree};
-use crate::pipeline::sight::{self, Sight};
+use crate::mapping::{Cause, Route, Tree};
+use crate::pipeline::sight::{self, Mapped, Sight};
 use crate::pipeline::writer::if_lapsed;
 use crate::state::{Lease, Letters, Slot};
-use orcaferry_api::Value;
+use orcaferry_api::{Row, Value};
 
-pub async fn repair(job: &Job, lease: &Lease, tree: &Tree, letters: &mut Letters, slots: &[Slot]) -> Result<()> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Asker {
+    /// It cannot tell a kept row from a stray one, and so erases neither.
+    Request,
+    /// A row has moved, and the slots are where it or its descendants may have been.
+    Departure,
+}
+
+pub async fn repair(
+    job: &Job,
+    lease: &Lease,
+    tree: &Tree,
+    letters: &mut Letters,
+    slots: &[Slot],
+    asker: Asker,
+) -> Result<()> {
     for (route, slots) in sight::pieces(tree, slots) {
-        let (slots, before): (Vec<&Slot>, _) =
-            (slots.into_iter().map(|(_, slot)| slot).collect(), letters.counts[route.index]);
-        let (sight, mut writes) =
-            (Sight::of(job, tree, route, &slots).await?, Writes::new(tree, lease.tick(job).await?));
-        let written = plan(route, &slots, sight, &mut writes);
-        let ended = writes.carry_out(job, lease, letters).await;
+        let slots: Vec<&Slot> = slots.into_iter().map(|(_, slot)| slot).collect();
+        let sight = Sight::of(job, tree, route, &slots).await?;
+        let (mut moving, mut writes) =
+            (Writes::new(tree, lease.tick(job).await?), Writes::new(tree, lease.tick(job).await?));
+        let mut written: Vec<Slot> = slots.iter().map(|&slot| slot.clone()).collect();
+        for (slot, named) in slots.iter().zip(&sight.named) {
+            let mut put = |writes: &mut Writes, identity: &Row, mapped: &Mapped| {
+                let mut put = mapped.put.clone();
+                put.timestamp = mapped.place.time.unwrap_or(writes.tick);
+                written.push(Slot::at(route, &mapped.place, Some(identity.clone())));
+                writes.verdicts[route.index].insert(identity.clone(), None);
+                writes.put(route, identity.clone(), mapped.place.prefix.clone(), put);
+            };
+            let owner = sight.owner(slot);
+            if asker == Asker::Request {
+                judge(route, named, &sight, &mut writes);
+            } else if sight.differences(route, slot).next().is_none() {
+                continue;
+            }
+            if route.keeps && owner.is_none() && !slot.key.is_empty() {
+                let occupant = sight.occupant(route, slot).filter(|_| asker == Asker::Departure);
+                match occupant.as_ref().and_then(|identity| sight.rows.get_key_value(identity)) {
+                    // It must never be in neither place, for it may be deleted at any moment.
+                    Some((identity, Ok(mapped))) => put(&mut moving, identity, mapped),
+                    Some((_, Err(why))) if !matches!(why.cause, Cause::NoParent | Cause::ParentUnmappable) => {}
+                    _ => continue,
+                }
+            }
+            for (column, cell) in sight.stored(slot) {
+                let spot = Spot { route, key: &slot.key, prefix: &slot.prefix, column: *column };
+                writes.weigh(spot, Some(cell.timestamp), owner.map(|(_, it)| (&it.row[..], it.place.time)));
+            }
+            let wherever = slot.identity.as_ref().filter(|_| slot.key.is_empty());
+            let wherever = wherever.and_then(|identity| Some((identity, sight.rows.get(identity)?.as_ref().ok()?)));
+            owner.or(wherever).into_iter().for_each(|(identity, mapped)| put(&mut writes, identity, mapped));
+        }
+        let mut ended = moving.carry_out(job, lease, letters).await;
+        if ended.is_ok() {
+            ended = writes.carry_out(job, lease, letters).await;
+        }
         if_lapsed(job, lease, tree, ended, |job| async move { job.state().file_repairs(tree, &written).await }).await?;
-        Letters::report(job, route, before, letters.counts[route.index]);
     }
     Ok(())
 }
 
-/// Gives the slots that may be written.
-fn plan(route: &Route, slots: &[&Slot], sight: Sight, writes: &mut Writes) -> Vec<Slot> {
-    let (mut written, mut to_put) = (slots.iter().map(|&slot| slot.clone()).collect::<Vec<_>>(), Vec::new());
-    for (at, slot) in slots.iter().enumerate() {
-        let owner = sight.owner(slot);
-        for (column, cell) in sight.stored(slot) {
-            let spot = Spot { route, key: &slot.key, prefix: &slot.prefix, column: *column };
-            writes.weigh(spot, Some(cell.timestamp), owner.map(|(_, mapped)| (&mapped.row[..], mapped.place.time)));
-        }
-        to_put.extend(
-            owner.map(|(identity, _)| identity).or(slot.identity.as_ref().filter(|_| slot.key.is_empty())).cloned(),
-        );
-        // No query can find a row by a value that is unreadable, and it must not pass for deleted.
-        for identity in sight.named[at].iter().filter(|identity| identity.iter().all(Value::is_readable)) {
-            match sight.rows.get(identity) {
-                Some(Err(reason)) => drop(writes.verdicts[route.index].insert(identity.clone(), Some(reason.clone()))),
-                None => drop(writes.verdicts[route.index].insert(identity.clone(), None)),
-                Some(Ok(_)) => {}
-            }
+/// Gives those of the rows that have no cells the dead letters that they should have.
+fn judge(route: &Route, named: &[Row], sight: &Sight, writes: &mut Writes) {
+    // No query can find a row by a value that is unreadable, and it must not pass for deleted.
+    for identity in named.iter().filter(|identity| identity.iter().all(Value::is_readable)) {
+        match sight.rows.get(identity) {
+            Some(Err(reason)) => drop(writes.verdicts[route.index].insert(identity.clone(), Some(reason.clone()))),
+            None => drop(writes.verdicts[route.index].insert(identity.clone(), None)),
+            Some(Ok(_)) => {}
         }
     }
-    let mut rows = sight.rows;
-    for identity in to_put {
-        if let Some(Ok(mut mapped)) = rows.remove(&identity) {
-            mapped.put.timestamp = mapped.place.time.unwrap_or(writes.tick);
-            written.push(Slot::at(route, &mapped.place, Some(identity.clone())));
-            writes.verdicts[route.index].insert(identity.clone(), None);
-            writes.put(route, identity, mapped.place.prefix, mapped.put);
-        }
-    }
-    written
 }

@@ -127,6 +127,8 @@ impl<'a> Writes<'a> {
 
     /// Gives the identities of the rows that HBase rejected. They are dead letters now, and have no cells.
     pub async fn carry_out(mut self, job: &Job, lease: &Lease, letters: &mut Letters) -> Result<Vec<Row>> {
+        let verdicts = self.verdicts.iter_mut().flat_map(BTreeMap::values_mut);
+        verdicts.for_each(|verdict| *verdict = verdict.take().filter(Reason::is_letter));
         let (markers, puts, tree, tick) = (self.take_markers(), std::mem::take(&mut self.puts), self.tree, self.tick);
         if puts.is_empty() && self.left.is_empty() && self.verdicts.iter().all(BTreeMap::is_empty) {
             return Ok(Vec::new());

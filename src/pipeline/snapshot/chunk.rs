@@ -10,9 +10,9 @@ use crate::job::Job;
 use crate::mapping::{Cause, Route, pick};
 use crate::pipeline::placer::Placer;
 use crate::pipeline::writer::{file_if_lapsed, write};
-use crate::state::{ChunkState, Entry, Image, Letter, Life, Mirror, Stored};
+use crate::state::{ChunkState, Entry, Image, Letter, Life, Mirror, Stored, claims};
 use futures::StreamExt;
-use orcaferry_api::{Error, Filter, Mutation, Next, Row, Rows, Select};
+use orcaferry_api::{Error, Filter, Kind, Mutation, Next, Row, Rows, Select};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::time::Instant;
@@ -45,13 +45,23 @@ struct Batch {
     other_images: Vec<Image>,
     /// What goes into the mirror instead.
     entries: Vec<Mutation>,
+    claims: Vec<Mutation>,
     /// What goes into a bulk load instead of either.
     sorted: Vec<Mutation>,
     rows: u64,
+    left_out: u64,
     bytes: usize,
 }
 
 impl Batch {
+    fn claim(&mut self, job: &Job, route: &Route, row: &Row, timestamp: i64) {
+        if let Some(place) = route.claim(row) {
+            let claim = claims::mutation(job, route, Kind::Put, &place.key, &pick(row, &route.identity), timestamp);
+            self.bytes += claim.memory();
+            self.claims.push(claim);
+        }
+    }
+
     fn enter(&mut self, mirror: &Mirror, route: &Route, row: Row, timestamp: i64) {
         let (image, identity) = (Image::of(route, &row), pick(&row, &route.identity));
         let (mut entry, first) = (Entry { life: Life::Live(row), ..Entry::default() }, self.entries.len());
@@ -78,6 +88,8 @@ struct Copier<'a> {
     from_source: bool,
     /// The mirror, if the chunk fills it.
     filling: Option<&'a Mirror>,
+    /// Whether the chunk is read before any cell is written: for the mirror, or for its claims.
+    preparing: bool,
     round: Option<&'a Round>,
 }
 
@@ -124,13 +136,15 @@ impl Task {
         }
         round.iter().for_each(|round| round.count_chunk());
         let mirror = Mirror::of(&job, tree).for_claim(&worker.id, self.index);
-        let from_source = self.index < self.loading.plans[self.route].of_source;
+        let (from_source, preparing) =
+            (self.index < self.loading.plans[self.route].of_source, self.loading.prepares(self.route, self.index));
         let copy = Copier {
             job: &if from_source { job.clone() } else { mirror.view(&job) },
             worker: &worker,
             loading: &self.loading,
             route,
             from_source,
+            preparing,
             filling: (from_source && tree.is_mirrored()).then_some(&mirror),
             round: round.as_deref(),
         };
@@ -160,8 +174,8 @@ impl Copier<'_> {
     /// Gives the error that broke the read, if one did.
     async fn attempt(&self, index: usize, rows: &mut u64) -> Result<Option<Error>> {
         let filter = Filter::Chunk(self.loading.plans[self.route.index].chunks[index].clone());
-        let mut stream =
-            self.job.read(Select { schema: self.route.schema.clone(), columns: self.route.cells.clone(), filter })?;
+        let columns = if self.preparing && self.filling.is_none() { &self.route.placing } else { &self.route.read };
+        let mut stream = self.job.read(Select { schema: self.route.schema.clone(), columns: columns.clone(), filter })?;
         let (mut batch, mut filled) = self.fill(&mut stream).await?;
         loop {
             match filled {
@@ -187,8 +201,12 @@ impl Copier<'_> {
                 None => return Ok((batch, Filled::Last)),
             };
             batch.rows += rows.len() as u64;
-            if let Some(mirror) = self.filling {
-                rows.into_iter().for_each(|row| batch.enter(mirror, route, row, self.loading.record.base_time));
+            if self.preparing {
+                let time = self.loading.record.base_time;
+                for row in rows {
+                    batch.claim(job, route, &row, time);
+                    self.filling.into_iter().zip([row]).for_each(|(mirror, row)| batch.enter(mirror, route, row, time));
+                }
                 continue;
             }
             let mut placer = Placer::new(job, &self.loading.tree);
@@ -197,6 +215,10 @@ impl Copier<'_> {
                     Ok(put) if self.round.is_some() && bulk::takes(&put) => {
                         batch.bytes += put.memory();
                         batch.sorted.push(put);
+                        continue;
+                    }
+                    Err(reason) if !reason.is_letter() => {
+                        batch.left_out += 1;
                         continue;
                     }
                     other => other,
@@ -222,7 +244,8 @@ impl Copier<'_> {
 
     async fn store(&self, batch: Batch, rows: &mut u64) -> Result<()> {
         let (Self { job, route, .. }, lease) = (*self, &self.worker.lease);
-        let Batch { puts, mut images, mut letters, mut other_images, mut entries, mut sorted, rows: count, .. } = batch;
+        write(job, lease, &batch.claims.iter().collect::<Vec<_>>()).await?.all()?;
+        let Batch { puts, mut images, mut letters, mut other_images, mut entries, mut sorted, rows: count, left_out, .. } = batch;
         if let Some(round) = self.round {
             sorted.append(&mut entries);
             round.add(job, sorted).await?;
@@ -245,9 +268,9 @@ impl Copier<'_> {
             tracing::warn!(route = route.name, new = letters.len(), "dead letters, the first because {}", first.reason);
         }
         *rows += count;
-        self.worker.progress.wrote(route, count, self.from_source);
-        if self.filling.is_none() {
-            job.metrics().count_snapshot_rows(&route.name, count - letters.len() as u64);
+        self.worker.progress.wrote(route, count, self.from_source && self.preparing == self.filling.is_some());
+        if !self.preparing {
+            job.metrics().count_snapshot_rows(&route.name, count - left_out - letters.len() as u64);
         }
         Ok(())
     }

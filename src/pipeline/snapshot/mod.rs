@@ -5,7 +5,8 @@
 //! write of the snapshot can still land, since that would bring back an old value. No chunk needs a pinned SCN.
 //!
 //! A mirrored tree is copied twice: into the mirror, and then from there, so that its cells are exactly what the mirror
-//! says even where a chunk was read again and found other values.
+//! says even where a chunk was read again and found other values. A table with a checked key is read twice too: first
+//! for its claims, and then for its cells.
 
 mod bulk;
 mod chunk;
@@ -14,6 +15,7 @@ mod prepare;
 mod progress;
 
 pub use bulk::{spill_room, sweep};
+pub use prepare::adopt;
 pub(super) use prepare::{await_transactions, claim_feed, cut};
 pub use progress::{Progress, Reading};
 
@@ -123,7 +125,7 @@ async fn survey(
     progress: &Progress,
     tasks: &mut Vec<Task>,
 ) -> Result<bool> {
-    let (tree, mut unfinished, mut source_unfinished, mut found) = (&loading.tree, false, false, Vec::new());
+    let (tree, mut unfinished, mut unprepared, mut found) = (&loading.tree, false, false, Vec::new());
     if !loading.goes_on(job).await? {
         return Ok(false);
     }
@@ -144,12 +146,12 @@ async fn survey(
                 None => true,
             };
             unfinished = true;
-            source_unfinished |= index < plan.of_source;
+            unprepared |= loading.prepares(route.index, index);
             found.extend(free.then(|| Task { loading: loading.clone(), route: route.index, index, from }));
         }
     }
     tasks.extend(
-        found.into_iter().filter(|task| !source_unfinished || task.index < loading.plans[task.route].of_source),
+        found.into_iter().filter(|task| !unprepared || loading.prepares(task.route, task.index)),
     );
     if !unfinished {
         job.state().advance(tree, &loading.record, Phase::Loaded).await?;

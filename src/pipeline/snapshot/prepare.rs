@@ -21,6 +21,11 @@ pub struct Loading {
 }
 
 impl Loading {
+    /// Whether a chunk is one of those that must all be done before any other begins.
+    pub fn prepares(&self, route: usize, chunk: usize) -> bool {
+        chunk < if self.tree.is_mirrored() { self.plans[route].of_source } else { self.plans[route].claiming }
+    }
+
     /// Whether the tree is still loading, and in this very snapshot.
     pub async fn goes_on(&self, job: &Job) -> Result<bool> {
         let now = job.state().tree(&self.tree.root().id).await?;
@@ -34,7 +39,7 @@ pub async fn prepare(job: &Job, tree: &Arc<Tree>) -> Result<Option<Loading>> {
         Some(record) => record,
         None => {
             job.metrics().set_phase(tree.name(), &Phase::Loading);
-            begin(job, tree).await?
+            begin(job, tree, false).await?
         }
     };
     if let Some(message) = drift::changed_layout(tree, &record) {
@@ -52,7 +57,7 @@ pub async fn prepare(job: &Job, tree: &Arc<Tree>) -> Result<Option<Loading>> {
     for route in &tree.routes {
         plans.push(match job.state().plan(route).await? {
             Some(plan) => plan,
-            None => job.state().fix_plan(route, plan(job, tree, route).await?).await?,
+            None => job.state().fix_plan(route, plan(job, tree, route, record.adopted).await?).await?,
         });
     }
     Ok(Some(Loading { tree: tree.clone(), record, plans }))
@@ -90,7 +95,17 @@ pub async fn await_transactions(job: &Job, tree: &Tree) -> Result<()> {
     Ok(())
 }
 
-async fn begin(job: &Job, tree: &Tree) -> Result<TreeRecord> {
+/// Has the rows that are in HBase stand in for the tree's snapshot, which then reads only what the sync needs.
+pub async fn adopt(job: &Job, tree: &Tree) -> Result<()> {
+    let record = match job.state().tree(&tree.root().id).await? {
+        Some(record) => record,
+        None => begin(job, tree, true).await?,
+    };
+    let begun = || Halt::Usage(format!("the snapshot of {} has begun, so there is nothing to adopt", tree.name()));
+    record.adopted.then_some(()).ok_or_else(begun)
+}
+
+async fn begin(job: &Job, tree: &Tree, adopted: bool) -> Result<TreeRecord> {
     for route in tree.routes.iter().filter(|route| route.identity_declared) {
         let Some(source) = &job.source else { break };
         if job.retry.run(|| source.has_duplicates(&route.schema, &route.identity)).await? {
@@ -117,16 +132,18 @@ async fn begin(job: &Job, tree: &Tree) -> Result<TreeRecord> {
             return Err(Halt::Usage(message));
         }
     }
-    job.state().begin_tree(tree).await
+    job.state().begin_tree(tree, adopted).await
 }
 
-async fn plan(job: &Job, tree: &Tree, route: &Route) -> Result<PlanRecord> {
-    let Plan { mut chunks, rows } = cut(job, route).await?;
-    let of_source = chunks.len();
-    if tree.is_mirrored() {
-        chunks.extend(Mirror::chunks(route, of_source as u64));
-    }
-    Ok(PlanRecord { chunks, of_source, rows })
+async fn plan(job: &Job, tree: &Tree, route: &Route, adopted: bool) -> Result<PlanRecord> {
+    let Plan { chunks: all, rows } = cut(job, route).await?;
+    let (first, second) = match tree.is_mirrored() {
+        true => (all.clone(), Mirror::chunks(route, all.len() as u64)),
+        false => (if route.checked { all.clone() } else { Vec::new() }, all),
+    };
+    let (prepared, chunks) = (first.len(), [first, if adopted { Vec::new() } else { second }].concat());
+    let (claiming, of_source) = if tree.is_mirrored() { (0, prepared) } else { (prepared, chunks.len()) };
+    Ok(PlanRecord { chunks, of_source, claiming, rows })
 }
 
 pub async fn cut(job: &Job, route: &Route) -> Result<Plan> {

@@ -214,13 +214,18 @@ impl Routes<'_> {
         wanted.into_iter().for_each(|wanted| wanted.cells(&mut cells));
         let mut suspect = |at: usize, prefix: &[u8], identity| {
             if let Some(judge) = self.judges[at] {
+                let basis = suspects.run.judges[judge].basis;
+                if self.all[at].keeps && Option::is_none(&identity) && basis != Basis::Itself {
+                    suspects.tally.entry(self.all[at].id.clone()).or_default().kept += 1;
+                    return;
+                }
                 suspects.slots[judge].push(Slot {
                     route: self.all[at].index,
                     key: key.to_vec(),
                     prefix: prefix.to_vec(),
                     identity,
                 });
-                if suspects.run.judges[judge].basis == Basis::Itself {
+                if basis == Basis::Itself {
                     suspects.tally.entry(self.all[at].id.clone()).or_default().rows += 1;
                 }
             }
@@ -231,7 +236,7 @@ impl Routes<'_> {
             let at = usize::from(u16::from_be_bytes(*position));
             let found = held.binary_search_by(|one| (one.0, one.1).cmp(&(at, prefix))).ok();
             found.into_iter().for_each(|found| matched[found] = true);
-            if let Some(other) = versions.iter().find(|cell| found.is_none_or(|found| held[found].2 != cell.timestamp))
+            if let Some(other) = versions.iter().find(|cell| found.map_or(0, |found| held[found].2) != cell.timestamp || key.is_empty())
             {
                 suspect(at, prefix, Some(expect::unpack(other.value)));
             }

@@ -7,7 +7,7 @@ use crate::halt::Result;
 use crate::mapping::Route;
 use crate::pipeline::sight;
 use crate::state::Slot;
-use crate::words::{self, counted, number, text};
+use crate::words::{counted, number, text};
 use orcaferry_api::Value;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -50,7 +50,7 @@ impl Difference {
     }
 
     fn of(route: &Route, slot: &Slot, fault: &Fault) -> Self {
-        let show = |value: &[u8]| fault.column.map(|column| words::value(route.schema.columns[column].ty, value));
+        let show = |value: &[u8]| fault.column.map(|column| route.show(column, value));
         Self {
             qualifier: fault.column.map(|column| text(&route.qualifier(&slot.prefix, column))),
             expected: fault.wanted.as_ref().and_then(|(_, value)| show(value)),

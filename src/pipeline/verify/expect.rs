@@ -7,7 +7,7 @@ use super::judge::Judge;
 use super::workspace::Step;
 use super::{Run, Tally, add};
 use crate::halt::{Halt, Result};
-use crate::mapping::{CellTime, Route};
+use crate::mapping::{CellTime, Reason, Route};
 use crate::pipeline::placer::Placer;
 use crate::pipeline::sort::{Sorted, Sorter};
 use crate::pipeline::{snapshot, spawned};
@@ -150,7 +150,7 @@ async fn read(
         run.layout.routes_into(&route.target).iter().position(|other| other.id == route.id).expect("it is one of them");
     let mut stream = job.read(Select {
         schema: route.schema.clone(),
-        columns: route.cells.clone(),
+        columns: route.read.clone(),
         filter: Filter::Chunk(chunk.clone()),
     })?;
     while let Some(rows) = job.retry.unless_stopped(stream.next()).await? {
@@ -187,8 +187,9 @@ async fn read(
             slot.push(&(position as u16).to_be_bytes(), &prefix, &packed);
             slot
         };
-        let slots: Vec<Mutation> = rows.iter().zip(places).map(slot).collect();
-        counts.rows += rows.len() as u64;
+        let wanted = rows.iter().zip(places).filter(|(_, place)| place.as_ref().err().is_none_or(Reason::is_letter));
+        let slots: Vec<Mutation> = wanted.map(slot).collect();
+        counts.rows += slots.len() as u64;
         run.workspace.checked(blocking(|| sorter.add(&slots)))?;
     }
     Ok(Ok(counts))

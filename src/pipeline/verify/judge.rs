@@ -7,11 +7,11 @@
 use super::catch_up::CatchUp;
 use crate::halt::Result;
 use crate::job::Job;
-use crate::mapping::{Cause, CellTime, Route, Tree};
+use crate::mapping::{Cause, Reason, Route, Tree};
 use crate::pipeline::sight::{self, Sight};
 use crate::state::{Basis, Counts, Mirror, Slot, TreeRecord};
-use orcaferry_api::{Cell, Row};
-use std::collections::{BTreeMap, BTreeSet};
+use orcaferry_api::Row;
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
@@ -141,13 +141,12 @@ impl Judge {
         let (mut kept, mut link) = (Vec::new(), &route.parent);
         while let Some(above) = link.as_ref().map(|link| &self.tree.routes[link.route]) {
             link = &above.parent;
-            let end = |slot: &Slot| route.key.pattern.take(&slot.key, above.key.pattern.0.len()).unwrap_or(0);
-            let keys: Vec<(usize, &[u8])> =
-                slots.iter().filter(|_| above.append_only).map(|&(at, slot)| (at, &slot.key[..end(slot)])).collect();
+            let keys = slots.iter().filter_map(|&(at, slot)| Some((at, route.shapes.up_to(above.index, &slot.key)?)));
+            let keys: Vec<(usize, &[u8])> = keys.filter(|_| above.append_only).collect();
             let stored = sight::read(&self.job, above, keys.iter().map(|&(_, key)| key).collect()).await?;
             let rows: Vec<_> = stored
                 .iter()
-                .filter_map(|((key, _), cells)| Some((&key[..], sight::identity_in(above, cells)?)))
+                .filter_map(|((key, prefix), cells)| Some((&key[..], sight::identity_in(above, (key, prefix), cells)?)))
                 .collect();
             let letters = self
                 .job
@@ -168,21 +167,16 @@ impl Judge {
 fn compare(route: &Route, sight: &Sight, slot: &Slot) -> Vec<Fault> {
     if slot.key.is_empty() {
         let unmappable =
-            slot.identity.as_ref().and_then(|identity| sight.rows.get(identity)).is_some_and(Result::is_err);
+            slot.identity.as_ref().and_then(|identity| sight.rows.get(identity)).is_some_and(|row| row.as_ref().is_err_and(Reason::is_letter));
         return unmappable.then_some(Fault { column: None, wanted: None, found: None }).into_iter().collect();
     }
-    let (owner, stored) = (sight.owner(slot).map(|(_, mapped)| mapped), sight.stored(slot));
-    let stored: BTreeMap<usize, &Cell> = stored.iter().map(|(column, cell)| (*column, cell)).collect();
-    let fault = |&column: &usize| {
-        let wanted = owner.and_then(|mapped| Some((mapped.place.time, mapped.row[column].bytes()?)));
-        let found = stored.get(&column).map(|cell| (cell.timestamp, &cell.value[..]));
-        let equal =
-            wanted == found.map(|(timestamp, value)| ((route.time != CellTime::Clock).then_some(timestamp), value));
-        (!equal).then(|| Fault {
-            column: Some(column),
-            wanted: wanted.map(|(time, value)| (time, value.to_vec())),
-            found: found.map(|(time, value)| (time, value.to_vec())),
-        })
+    if route.keeps && sight.owner(slot).is_none() {
+        return Vec::new();
+    }
+    let fault = |(column, wanted, found): sight::Difference| Fault {
+        column: Some(column),
+        wanted: wanted.map(|(time, value)| (time, value.into())),
+        found: found.map(|cell| (cell.timestamp, cell.value.to_vec())),
     };
-    route.cells.iter().filter_map(fault).collect()
+    sight.differences(route, slot).map(fault).collect()
 }

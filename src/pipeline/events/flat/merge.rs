@@ -27,6 +27,10 @@ pub struct Pending {
     /// An image of the row where HBase has the columns that `now` lacks.
     pub origin: Option<Row>,
     pub letter: Option<Reason>,
+    /// Whether it was inserted, perhaps where a kept row is.
+    pub inserted: bool,
+    /// Whether `now` is a row that was then deleted, and is kept.
+    pub kept: bool,
 }
 
 pub fn digest(values: &[Value]) -> u64 {
@@ -54,7 +58,7 @@ fn require(route: &Route, row: &[Value], columns: &[usize], image: &str) -> Resu
 impl Pending {
     fn arrive(&mut self, route: &Route, row: Row) {
         self.left.extend(self.now.take().filter(|earlier| !same_place(route, earlier, &row)));
-        self.now = Some(row);
+        (self.now, self.kept) = (Some(row), false);
     }
 
     fn touch(&mut self, columns: impl Iterator<Item = usize>) {
@@ -90,7 +94,7 @@ fn insert(route: &Route, rows: &mut IndexMap<Row, Pending>, mut row: Row) -> Res
     // A new row has nothing in a column that its event leaves out.
     row.iter_mut().filter(|value| matches!(value, Value::Unknown)).for_each(|value| *value = Value::Null);
     let pending = rows.entry(pick(&row, &route.identity)).or_default();
-    pending.began_as = None;
+    (pending.began_as, pending.inserted) = (None, true);
     pending.arrive(route, row);
     Ok(())
 }
@@ -111,6 +115,10 @@ fn change(
     let (identity, count) = (pick(&before, &route.identity), rows.len());
     let entry = rows.entry(identity);
     let (is_first, mut pending) = (entry.index() == count, entry.or_default());
+    if route.keeps && after.is_none() {
+        pending.kept = true;
+        return Ok(());
+    }
     if route.append_only {
         pending.letter = Some(if after.is_some() { Cause::AppendOnlyUpdated } else { Cause::AppendOnlyDeleted }.of(""));
         return Ok(());

@@ -9,7 +9,8 @@ use super::session::Apply;
 use crate::halt::{Halt, Result};
 use crate::job::Job;
 use crate::mapping::{Place, Route, Tree};
-use crate::pipeline::settle::Writes;
+use crate::pipeline::settle::{Spot, Writes};
+use crate::pipeline::sight;
 use crate::pipeline::writer::if_lapsed;
 use crate::state::{Lease, LeaseName, Letters, Position, Stored};
 use indexmap::IndexMap;
@@ -145,6 +146,7 @@ async fn write(
 
     let mut writes = Writes::new(tree, lease.tick(job).await?);
     writes.verdicts[0] = verdicts;
+    displace_kept(job, route, &rows, &mut writes).await?;
     for (identity, pending) in rows {
         plan(route, identity, pending, memory, &mut writes);
     }
@@ -155,7 +157,7 @@ async fn write(
 }
 
 fn plan(route: &Route, identity: Row, pending: Pending, memory: &mut Memory, writes: &mut Writes) {
-    let Pending { began_as, left, now, touched, mut letter, .. } = pending;
+    let Pending { began_as, left, now, touched, mut letter, kept, .. } = pending;
     let own = digest(&identity);
     let is_known = memory.forget(own).is_some_and(|written| Some(written) == began_as) && left.is_empty();
     let mapped = now.map(|row| {
@@ -177,11 +179,11 @@ fn plan(route: &Route, identity: Row, pending: Pending, memory: &mut Memory, wri
             memory.remember(own, digest(&row));
             Some((place.prefix, put))
         }
-        Some(Err(reason)) => {
+        Some(Err(reason)) if !kept && reason.is_letter() => {
             letter.get_or_insert(reason);
             None
         }
-        None => None,
+        _ => None,
     };
     if letter.is_some() || memory.letters.any[0] {
         writes.verdicts[0].insert(identity.clone(), letter);
@@ -189,6 +191,22 @@ fn plan(route: &Route, identity: Row, pending: Pending, memory: &mut Memory, wri
     if let Some((prefix, put)) = put {
         writes.put(route, identity, prefix, put);
     }
+}
+
+/// Erases what a new row would not overwrite of a kept one in its slot.
+async fn displace_kept(job: &Job, route: &Route, rows: &IndexMap<Row, Pending>, writes: &mut Writes<'_>) -> Result<()> {
+    let new = rows.values().filter(|pending| route.needs_asking() && (pending.inserted || !pending.left.is_empty()));
+    let new: Vec<(&Row, Place)> =
+        new.filter_map(|pending| pending.now.as_ref().and_then(|row| Some((row, route.place(row, None).ok()?)))).collect();
+    for new in new.chunks(sight::slots_a_sight(route)) {
+        let stored = sight::read(job, route, new.iter().map(|(_, place)| &place.key[..]).collect()).await?;
+        for (row, Place { key, prefix, time }) in new {
+            for (column, cell) in stored.get(&(key.clone(), prefix.clone())).into_iter().flatten() {
+                writes.weigh(Spot { route, key, prefix, column: *column }, Some(cell.timestamp), Some((row, *time)));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Takes the columns that events left out from the row's cells, at its old place or else at its new one. A row that
@@ -214,11 +232,11 @@ async fn complete_from_hbase(
     for (identity, row, places) in partial {
         let value = |cells: &[orcaferry_api::Cell], place: &Place, column| {
             let qualifier = route.qualifier(&place.prefix, column);
-            cells.iter().find(|cell| cell.qualifier == qualifier).map(|cell| Value::lob(cell.value.to_vec()))
+            cells.iter().find(|cell| cell.qualifier == qualifier).map(|cell| route.decode(column, &cell.value))
         };
         let found: Vec<_> = places.iter().zip(&mut stored).collect();
         let Some((from, found)) =
-            found.iter().find(|(place, found)| value(&found.cells, place, route.witness()).is_some())
+            found.iter().find(|(place, found)| route.cells.iter().any(|&at| value(&found.cells, place, at).is_some()))
         else {
             continue;
         };

@@ -125,7 +125,7 @@ impl Touched {
             Life::Live(newer) if is_whole(&row) => complete(newer, &row),
             life => {
                 let known = |(at, value)| {
-                    if route.cells.contains(&at) && !route.identity.contains(&at) { Value::Unknown } else { value }
+                    if route.read.contains(&at) && !route.identity.contains(&at) { Value::Unknown } else { value }
                 };
                 *life = Life::Live(row.into_iter().enumerate().map(known).collect());
                 self.doubted = true;

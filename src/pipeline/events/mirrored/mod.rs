@@ -153,7 +153,7 @@ impl Apply for Mirrored<'_> {
 /// For a column that was not logged, Debezium sends the same made-up value before and after.
 fn keep_only_changes(route: &Route, edit: &mut Edit) {
     if let Edit { operation: Operation::Update, before: Some(before), after: Some(after), .. } = edit {
-        for &at in route.cells.iter().filter(|at| !route.identity.contains(at)) {
+        for &at in route.read.iter().filter(|at| !route.identity.contains(at)) {
             if before[at] == after[at] {
                 after[at] = Value::Unknown;
             }
@@ -174,7 +174,8 @@ impl Mirrored<'_> {
                 let stored = sight::read(job, route, slots.iter().map(|(_, slot)| &slot.key[..]).collect()).await?;
                 let named = |slot: &Slot| {
                     let cells = stored.get(&(slot.key.clone(), slot.prefix.clone()));
-                    slot.identity.clone().into_iter().chain(cells.and_then(|cells| sight::identity_in(route, cells)))
+                    let there = cells.and_then(|cells| sight::identity_in(route, (&slot.key, &slot.prefix), cells));
+                    slot.identity.clone().into_iter().chain(there)
                 };
                 let doubted: Vec<_> =
                     slots.iter().flat_map(|(_, slot)| named(slot)).map(|identity| (route.index, identity)).collect();
@@ -247,13 +248,13 @@ async fn read_again(job: &Job, route: &Route, entries: &mut Entries) -> Result<(
     });
     let lookup = Lookup {
         route,
-        columns: &route.cells,
+        columns: &route.read,
         by: &route.identity,
         keys: wanting.map(|(identity, _)| identity.clone()).collect(),
     };
     // No later event will say so if a row in doubt does not exist.
     entries.values_mut().filter(|touched| touched.doubted).for_each(|touched| touched.entry.life = Life::Gone);
-    for row in lookup.within(job, &mut { usize::MAX }).await?.unwrap_or_default() {
+    for row in lookup.all(job).await? {
         entries.get_mut(&pick(&row, &route.identity)).expect("it was asked for").entry.life = Life::Live(row.clone());
     }
     Ok(())
@@ -274,7 +275,7 @@ fn mark(route: &Route, identity: &Row, touched: &Touched, marks: &mut Vec<Mark>,
         |before, after| marks.push(Mark { change: Change { table: route.index, before, after }, distrusted: false });
     if before != after {
         journal
-            .extend(old.filter(|_| !route.append_only).into_iter().chain(new.filter(|_| !route.children.is_empty())));
+            .extend(old.filter(|_| !route.append_only).into_iter().chain(new.filter(|_| !route.children.is_empty() || route.checked || route.needs_asking() || route.fallback.is_some())));
     }
     if !route.append_only {
         return add(before.or_else(|| after.is_none().then(bare)), after);

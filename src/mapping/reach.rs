@@ -1,0 +1,97 @@
+//! The range of row keys in which a reader finds one phone's rows.
+
+use super::filter::Filter;
+use super::key::Segment;
+use super::part::Part;
+use super::{CellTime, Pattern, Route, Tree};
+use jiff::civil::DateTime;
+use orcaferry_api::{Scan, Time, Type, Value};
+
+/// In the job's zone. It has its start, and not its end.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Period {
+    pub from: Option<DateTime>,
+    pub to: Option<DateTime>,
+}
+
+impl Period {
+    fn has(&self, time: DateTime) -> bool {
+        self.from.is_none_or(|from| from <= time) && self.to.is_none_or(|to| time < to)
+    }
+}
+
+pub struct Reach<'a> {
+    route: &'a Route,
+    pub scan: Scan,
+    /// The number of atoms, and of bytes, up to the phone's end. A longer phone can start with the same bytes.
+    phone_end: (usize, usize),
+    pattern: Pattern,
+    /// What the cells' timestamps must lie in.
+    period: Option<Period>,
+}
+
+impl<'a> Reach<'a> {
+    /// The first column of a route's key is taken for the phone. `None` if it cannot hold this one.
+    pub fn of(tree: &'a Tree, route: &'a Route, phone: &str, period: Period) -> Option<Self> {
+        let above = |route: &&Route| Some(&tree.routes[route.parent.as_ref().filter(|_| !route.is_detached())?.route]);
+        let mut line: Vec<&Route> = std::iter::successors(Some(route), above).collect();
+        line.reverse();
+        let (first, zone) = (line[0].key.parts().next().filter(|part| !part.column.ty.is_time())?, &route.zone);
+        let is_number = first.column.ty == Type::Number && first.country().is_none();
+        let value = if is_number { Value::decimal(phone) } else { Value::string(phone) };
+
+        let (mut bytes, mut phone_end, mut time) = (Vec::new(), (0, 0), None);
+        for (writer, segment) in line.iter().flat_map(|route| route.key.segments.iter().map(move |it| (route, it))) {
+            match segment {
+                Segment::Literal(text) => bytes.extend(text),
+                Segment::Part(part)
+                    if writer.index == line[0].index && (part.at, part.of_parent) == (first.at, first.of_parent) =>
+                {
+                    part.write(&value, zone, &mut bytes).ok()?;
+                    phone_end = (part.atoms.end, bytes.len());
+                }
+                Segment::Part(part) => {
+                    time = Some((writer.index, part));
+                    break;
+                }
+            }
+        }
+        let narrowed = time.and_then(|(_, part)| narrow(route, &bytes, part, period));
+        // A key may have less of a time than the timestamps have.
+        let dater = std::iter::successors(Some(route), |route| Some(&tree.routes[route.parent.as_ref()?.route]))
+            .find(|route| route.time != CellTime::Parent)?;
+        let same_time = time.is_some_and(|(writer, part)| {
+            (writer, CellTime::Column(part.at), part.of_parent) == (dater.index, dater.time, false)
+        });
+        Some(Self {
+            route,
+            period: (route.time != CellTime::Clock && (narrowed.is_none() || same_time)).then_some(period),
+            scan: narrowed.unwrap_or_else(|| Scan::prefix(&bytes)),
+            phone_end,
+            pattern: line.iter().fold(Pattern::default(), |start, route| start.then(&route.key.pattern.0)),
+        })
+    }
+
+    /// Whether a cell that the scan has found is the phone's, and in the period.
+    pub fn has(&self, key: &[u8], timestamp: i64) -> bool {
+        let at = || jiff::Timestamp::from_millisecond(timestamp).map(|at| self.route.zone.to_datetime(at));
+        self.pattern.take(key, self.phone_end.0) == Some(self.phone_end.1)
+            && self.period.is_none_or(|period| period.has(at().unwrap_or(DateTime::MAX)))
+    }
+}
+
+/// The keys that go on from `start` with a time in the period, if the part sorts by time.
+fn narrow(route: &Route, start: &[u8], part: &Part, period: Period) -> Option<Scan> {
+    let (first, rest) = part.filters.split_first()?;
+    let sorts = matches!(first, Filter::Format(format) if format.sorts()) || *first == Filter::EpochMs;
+    if !sorts || !matches!(rest, [] | [Filter::Desc]) {
+        return None;
+    }
+    let last = period.to.map(|to| to.saturating_sub(jiff::SignedDuration::from_nanos(1)));
+    let ends = if rest.is_empty() { [period.from, last] } else { [last, period.from] };
+    let [low, high] = ends.map(|end| {
+        let mut key = start.to_vec();
+        end.map_or(Ok(()), |end| part.write(&Value::time(Time::from(end)), &route.zone, &mut key)).ok().map(|()| key)
+    });
+    Some(Scan { start: low?, ..Scan::prefix(&high?) })
+}
