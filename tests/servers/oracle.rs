@@ -41,7 +41,7 @@ fn database(first: impl Fn(&str) -> Option<Answer> + Send + Sync + 'static) -> S
     Scripted::new(Engine::Oracle, move |sql| {
         let rows = match sql {
             _ if sql.contains("all_tab_cols") => {
-                NAMES.iter().zip(TYPES).map(|(name, ty)| vec![*name, ty, "20", "Y", "", ""]).collect()
+                NAMES.iter().zip(TYPES).map(|(name, ty)| vec![*name, ty, "20", "Y", "", "", "C", "5"]).collect()
             }
             _ if sql.contains("all_indexes") => vec![vec!["APP.PK", "ID", "UNIQUE"]],
             _ if sql.contains("all_triggers") => vec![vec!["ENABLED", "VALID"]],
@@ -99,6 +99,8 @@ fn a_table_is_cut_by_extents_or_else_by_partitions_or_else_by_key() {
                 sql.contains("all_tables").then(|| Answer::Rows(vec![[&storage[..], &["", ""]].concat()]))
             });
             assert_eq!(chunks(&moving).await, [Chunk::Whole], "{storage:?}");
+            let (source, table) = open(&moving).await;
+            assert!(source.storage(&table.schema).await.unwrap().moves);
         }
     });
 }
@@ -188,6 +190,17 @@ fn a_wrong_password_stops_even_the_daemon_and_is_not_shown() {
     assert!(said.contains("ORA-01017") && !said.contains("hunter2") && !said.contains("trying again"), "{said}");
 }
 
+#[test]
+fn a_char_is_declared_with_the_length_that_it_is_padded_to() {
+    for (used, char) in [("C", "CHAR(5 CHAR)"), ("B", "CHAR(20)")] {
+        let columns =
+            [vec!["C", "CHAR", "20", "Y", "", "", used, "5"], vec!["N", "NCHAR", "10", "Y", "", "", "C", "5"]];
+        let scripted = database(move |sql| sql.contains("all_tab_cols").then(|| Answer::Rows(columns.to_vec())));
+        let schema = block_on(open(&scripted)).1.schema;
+        assert_eq!([&schema.columns[0].declared, &schema.columns[1].declared], [char, "NCHAR(5)"]);
+    }
+}
+
 /// Makes every call that a job can make.
 async fn exercise(database: &Scripted) -> Vec<String> {
     let (source, table) = open(database).await;
@@ -226,6 +239,18 @@ async fn exercise(database: &Scripted) -> Vec<String> {
     feed.backlog().await.unwrap();
     let _ = feed.acknowledge(&Receipt(vec![(1..=200_000).collect()])).await;
 
+    let keyless = Logged { schema: Arc::new(schema.with_rowid()), columns: vec![TYPES.len()] };
+    source.install(&keyless).await.unwrap();
+    source.chunks(&keyless.schema, TYPES.len(), 800).await.unwrap();
+    let by_rowid = [
+        Filter::Keys { columns: keyless.columns.clone(), keys: vec![vec![Value::string(ROWIDS[0])]] },
+        Filter::Chunk(Chunk::Range { column: "ROWID".into(), from: value(), to: None }),
+    ];
+    for filter in by_rowid {
+        let select = Select { schema: keyless.schema.clone(), columns: keyless.columns.clone(), filter };
+        source.read(select).try_concat().await.unwrap();
+    }
+
     let Scripts { install, undo } = source.scripts(&[table]);
     assert_has(&install, &["GRANT SELECT ON \"SHOP\".\"My Table\" TO", "SYS.DBA_EXTENTS"]);
     assert!(undo.find("DROP TRIGGER") < undo.find("DROP TABLE"));
@@ -263,6 +288,7 @@ fn every_statement_passes_the_plsql_parser() {
             "ROWID_CREATE",
             "SUBPARTITION (",
             "CHARTOROWID",
+            ":OLD.ROWID",
             "gv$transaction",
             "LOCK TABLE",
             "UTL_I18N",

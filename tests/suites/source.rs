@@ -2,7 +2,14 @@
 
 use crate::support::application::{Application, Engine};
 use crate::support::assert_has;
-use crate::support::rig::{Rig, TRADE_ROUTE, TRADE_TABLE};
+use crate::support::rig::{Rig, TRADE_ROUTE, TRADE_TABLE, block_on};
+use futures::TryStreamExt;
+use orcaferry_api::{Capture, CaptureState, Chunk, Filter, Logged, Row, Schema, Select, Source, TableName, Type};
+use orcaferry_embedded::Sqlite;
+use orcaferry_oracle::{Login, Logins, Oracle};
+use orcaferry_sql::SqlSource;
+use std::sync::Arc;
+use std::time::Duration;
 
 const ROUTE: &str = "[[route]]\nsource = 'T$'\ntable = 't'\nfamily = 'f'\n";
 
@@ -229,4 +236,91 @@ fn a_time_in_sqlite_with_more_digits_than_its_type_cannot_take_anothers_key() {
     rig.config(&format!("{ROUTE}key = '{{AT|%Y%m%d%H%M%S}}'")).run(0, "init");
     assert_has(&rig.run(1, "snapshot").said, &["AT holds something that is no value"]);
     assert_eq!(rig.rows("t"), ["20240305070809 AT=2024-03-05 07:08:09"]);
+}
+
+fn on_each_connector(test: impl Fn(&Rig, SqlSource)) {
+    for engine in [Engine::Sqlite, Engine::Oracle, Engine::NewerOracle] {
+        let rig = Rig::new(engine, None);
+        test(&rig, connector(&rig, engine));
+    }
+}
+
+fn connector(rig: &Rig, engine: Engine) -> SqlSource {
+    if engine == Engine::Sqlite {
+        return SqlSource::new(Sqlite { path: rig.path("source.db") }, "job", 2);
+    }
+    let [user, password, address] = engine.login();
+    let (driver, timeout) = (Default::default(), Duration::from_secs(30));
+    let login = Login { user: user.clone(), password: password.into(), address, driver, wallet: None, timeout };
+    SqlSource::new(Oracle::new(&user, Logins::new(login)), "job", 2)
+}
+
+async fn read(source: &SqlSource, schema: &Arc<Schema>, filter: Filter) -> Vec<Row> {
+    let select = Select { schema: schema.clone(), columns: (0..schema.columns.len()).collect(), filter };
+    source.read(select).try_concat().await.unwrap()
+}
+
+#[test]
+fn equal_rows_are_cut_found_and_logged_by_their_rowids() {
+    on_each_connector(|rig, source| {
+        rig.sql("CREATE TABLE T$ (N NUMBER)").sql(&"INSERT INTO T$ VALUES (7);".repeat(5));
+        block_on(async {
+            let name = TableName::parse(&rig.own("T$")).unwrap();
+            let schema = Arc::new(source.describe(&name).await.unwrap().unwrap().with_rowid());
+            assert!(!source.storage(&schema).await.unwrap().moves);
+            let (chunks, mut rows) = (source.chunks(&schema, 1, 2).await.unwrap().chunks, Vec::new());
+            assert!(chunks.len() > 1);
+            for chunk in chunks {
+                rows.extend(read(&source, &schema, Filter::Chunk(chunk)).await);
+            }
+            assert_eq!(rows.len(), 5);
+            let lookup = |row: &Row| Filter::Keys { columns: vec![1], keys: vec![vec![row[1].clone()]] };
+            assert_eq!(read(&source, &schema, lookup(&rows[3])).await, rows[3..4]);
+
+            let table = Logged { schema: schema.clone(), columns: vec![1] };
+            source.install(&table).await.unwrap();
+            rig.sql("DELETE FROM T$; INSERT INTO T$ VALUES (8)");
+            let changes = source.feed(vec![table.clone()]).poll(10).await.unwrap().changes;
+            assert!(rows.iter().all(|row| changes.iter().flat_map(|it| &it.before).any(|old| old[1] == row[1])));
+            assert_eq!(
+                read(&source, &schema, lookup(changes[5].after.as_ref().unwrap())).await[0][0].text(),
+                Some("8")
+            );
+            assert_eq!(source.inspect(&table).await.unwrap(), CaptureState::Working);
+            if matches!(rig.application, Application::Sqlite(_)) {
+                rig.sql("VACUUM");
+                assert!(
+                    matches!(source.inspect(&table).await.unwrap(), CaptureState::Broken(why) if why.contains("VACUUM"))
+                );
+            }
+        });
+    });
+}
+
+#[test]
+fn a_query_has_the_types_and_the_values_of_its_table() {
+    on_each_connector(|rig, source| {
+        rig.sql(&create_every_type()).sql(&insert_every_type(rig, 1)).sql("INSERT INTO T$ (ID) VALUES (2)");
+        let [name, table] = ["Q", "T$"].map(|name| TableName::parse(&rig.own(name)).unwrap());
+        let query = rig.own("SELECT s.*, s.ID * 2 AS TWICE FROM T$ s -- all of it");
+        let source = source.with_queries([(name.clone(), query)]);
+        block_on(async {
+            let schema = Arc::new(source.describe(&name).await.unwrap().unwrap());
+            let table = Arc::new(source.describe(&table).await.unwrap().unwrap());
+            let twice = table.columns.len();
+            assert_eq!((&*schema.columns[twice].name, schema.columns[twice].ty), ("TWICE", Type::Number));
+            assert_eq!(source.count(&schema).await.unwrap(), 2);
+            assert_eq!(source.chunks(&schema, 0, 1).await.unwrap().chunks, [Chunk::Whole]);
+            assert_eq!(read(&source, &schema, Filter::Sample(2)).await.len(), 1);
+            let rows = read(&source, &schema, Filter::Chunk(Chunk::Whole)).await;
+            let plain = |row: &Row| -> Vec<_> {
+                let trimmed = |value: &orcaferry_api::Value| value.bytes().map(|it| it.trim_ascii_end().to_vec());
+                row[..twice].iter().map(trimmed).collect()
+            };
+            let stored = read(&source, &table, Filter::Chunk(Chunk::Whole)).await;
+            assert_eq!(rows.iter().map(plain).collect::<Vec<_>>(), stored.iter().map(plain).collect::<Vec<_>>());
+            let keys = vec![vec![rows[1][twice].clone()]];
+            assert_eq!(read(&source, &schema, Filter::Keys { columns: vec![twice], keys }).await, rows[1..]);
+        });
+    });
 }

@@ -1,5 +1,7 @@
 use std::fmt;
 
+const ROWID: &str = "ROWID";
+
 /// A source table, spelled as its dictionary spells it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TableName {
@@ -65,6 +67,26 @@ impl Schema {
     pub fn names(&self, columns: &[usize]) -> Vec<&str> {
         columns.iter().map(|&at| self.columns[at].name.as_str()).collect()
     }
+
+    /// With the row's address as a last column and a last key, for a table that has no key of its own.
+    pub fn with_rowid(&self) -> Schema {
+        let (mut schema, at) = (self.clone(), self.declared_columns().len());
+        if at == self.columns.len() {
+            // Only SQLite's tables have no owner.
+            let ty =
+                if self.table.owner.is_none() { Type::Number } else { Type::Varchar { national: false, width: 18 } };
+            let scale = (ty == Type::Number).then_some(0);
+            schema.columns.push(Column { name: ROWID.into(), ty, declared: ROWID.into(), scale, nullable: false });
+            schema.keys.push(vec![at]);
+            schema.indexed.push(at);
+        }
+        schema
+    }
+
+    /// The columns that the dictionary lists.
+    pub fn declared_columns(&self) -> &[Column] {
+        &self.columns[..self.columns.len() - usize::from(self.columns.last().is_some_and(Column::is_rowid))]
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,6 +112,11 @@ impl Column {
             _ => None,
         };
         Self { name: name.to_owned(), ty: Type::parse(declared), declared: declared.to_owned(), scale, nullable }
+    }
+
+    /// Whether [`Schema::with_rowid`] added it. A real column that is declared ROWID has no supported type.
+    pub fn is_rowid(&self) -> bool {
+        self.name == ROWID && self.declared == ROWID && self.ty != Type::Unsupported
     }
 }
 
@@ -191,6 +218,15 @@ mod tests {
         for bad in ["", "a.", ".a", "a.b.c", "\"a", "a\"b\""] {
             assert_eq!(parsed(bad), None, "{bad}");
         }
+    }
+
+    #[test]
+    fn the_rowid_is_added_once_as_the_last_column_and_the_last_key() {
+        let (table, columns) = (TableName::parse("A.T").unwrap(), vec![Column::declared("ROWID", "ROWID", true)]);
+        let plain = Schema { table, columns, keys: vec![vec![0]], has_primary_key: false, indexed: Vec::new() };
+        let schema = plain.with_rowid().with_rowid();
+        assert_eq!((&schema.keys, &schema.indexed), (&vec![vec![0], vec![1]], &vec![1]));
+        assert!(schema.columns[1].is_rowid() && schema.declared_columns() == plain.columns);
     }
 
     #[test]

@@ -52,6 +52,8 @@ pub struct Storage {
     pub rebuilt: BTreeSet<u64>,
     /// The columns that have a default or are computed, so that adding one gives every row a value.
     pub filled: Vec<String>,
+    /// Whether a ROWID fails to stay with one row: the table has row movement, or is index-organized or clustered.
+    pub moves: bool,
 }
 
 pub type Rows = BoxStream<'static, Result<Vec<Row>>>;

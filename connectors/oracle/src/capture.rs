@@ -5,7 +5,9 @@ use crate::dialect::NOW;
 use crate::dictionary::{about, text};
 use crate::errors::if_in_reach;
 use orcaferry_api::{CaptureState, Logged, Part, System, TableName, Type};
-use orcaferry_sql::{CaptureNames, Failure, Session, Statement, logged_names, note_row, qualified, quoted};
+use orcaferry_sql::{
+    CaptureNames, Failure, Session, Statement, column_name, logged_names, note_row, qualified, quoted,
+};
 
 const INVALID_STATEMENT: u32 = 900;
 
@@ -38,7 +40,7 @@ impl Ddl {
                 let name = quoted(&logged_names(&column.name)[side]);
                 declared += &format!(",\n  {name} {}", widest(column.ty));
                 columns += &format!(", {name}");
-                values += &format!(", {row}.{}", quoted(&column.name));
+                values += &format!(", {row}.{}", column_name(column));
             }
         }
         Self {

@@ -27,6 +27,7 @@ impl Dialect for Oracle {
 
     fn output(&self, table: &TableName, reference: &str, column: &Column) -> String {
         match column.ty {
+            _ if column.is_rowid() => format!("ROWIDTOCHAR({reference})"),
             // The driver gives the instant and drops the offset, which the wall clock beside it restores.
             Type::TimestampTz => format!("{reference}, CAST({reference} AS TIMESTAMP(9))"),
             // The session's zone is UTC, so the driver's handling of the database's own zone does not matter.

@@ -78,10 +78,10 @@ pub(crate) fn filled(session: &mut dyn Session, table: &TableName) -> Result<Vec
 pub(crate) fn columns(session: &mut dyn Session, table: &TableName) -> Result<Vec<Column>, Failure> {
     let mut list = |which: &str| {
         let sql = format!(
-            "SELECT column_name, data_type, data_length, nullable, data_scale, data_precision FROM all_tab_cols \
-             WHERE owner = :1 AND table_name = :2 AND {which} ORDER BY column_id, column_name"
+            "SELECT column_name, data_type, data_length, nullable, data_scale, data_precision, char_used, char_length \
+             FROM all_tab_cols WHERE owner = :1 AND table_name = :2 AND {which} ORDER BY column_id, column_name"
         );
-        about(session, table, &sql, &[TEXT, TEXT, Type::Number, TEXT, Type::Number, Type::Number])
+        about(session, table, &sql, &[TEXT, TEXT, Type::Number, TEXT, Type::Number, Type::Number, TEXT, Type::Number])
     };
     // An invisible column is hidden and user-generated. So is one SET UNUSED, under a name that ends in a time and $.
     // A release without USER_GENERATED has no invisible columns.
@@ -94,10 +94,16 @@ pub(crate) fn columns(session: &mut dyn Session, table: &TableName) -> Result<Ve
         // The precision bounds what a producer's bytes can stand for.
         let precision = row[5].text().filter(|_| declared == "NUMBER");
         let sized = if declared.contains('(') { declared.to_owned() } else { format!("{declared}({})", text(&row[2])) };
+        let characters = || row[7].text().filter(|_| text(&row[6]) == "C");
         Column {
             name: text(&row[0]).into(),
             ty: Type::parse(&sized),
-            declared: precision.map_or(declared.into(), |digits| format!("NUMBER({digits},{})", text(&row[4]))),
+            declared: match declared {
+                // The length says how far a value is padded.
+                "CHAR" => characters().map_or_else(|| sized.clone(), |length| format!("CHAR({length} CHAR)")),
+                "NCHAR" => format!("NCHAR({})", text(&row[7])),
+                _ => precision.map_or(declared.into(), |digits| format!("NUMBER({digits},{})", text(&row[4]))),
+            },
             scale: row[4].parse().filter(|_| declared == "NUMBER"),
             nullable: text(&row[3]) != "N",
         }

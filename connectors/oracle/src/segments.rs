@@ -38,10 +38,8 @@ struct Extent<'a> {
 }
 
 pub(crate) fn plan(session: &mut dyn Session, table: &TableName, rows: u64) -> Result<Option<Plan>, Failure> {
-    let storage = if_in_reach(about(session, table, STORAGE, &[TEXT, TEXT, TEXT, NUMBER, NUMBER]))?;
-    let Some(storage) = storage.and_then(|mut rows| rows.pop()) else { return Ok(None) };
-    // Such rows have no ROWID of their own segment, or SHRINK SPACE can move them with no trigger firing.
-    if storage[0].bytes().is_some() || storage[1].bytes().is_some() || text(&storage[2]) == "ENABLED" {
+    let Some(storage) = organization(session, table)? else { return Ok(None) };
+    if moves(&storage) {
         return Ok(None);
     }
     let Some(segments) = segments(session, table)? else { return Ok(None) };
@@ -84,6 +82,16 @@ pub(crate) fn plan(session: &mut dyn Session, table: &TableName, rows: u64) -> R
     Ok(Some(Plan { chunks, rows: counted }))
 }
 
+fn organization(session: &mut dyn Session, table: &TableName) -> Result<Option<Row>, Failure> {
+    let rows = if_in_reach(about(session, table, STORAGE, &[TEXT, TEXT, TEXT, NUMBER, NUMBER]))?;
+    Ok(rows.and_then(|mut rows| rows.pop()))
+}
+
+/// Such rows have no ROWID of their own segment, or SHRINK SPACE can move them with no trigger firing.
+fn moves(storage: &Row) -> bool {
+    storage[0].bytes().is_some() || storage[1].bytes().is_some() || text(&storage[2]) == "ENABLED"
+}
+
 fn extent(row: &Row) -> Option<Extent<'_>> {
     let rowid = row[2].text()?;
     Some(Extent { segment: row[0].parse()?, position: rowid::position(rowid)?, rowid, blocks: row[1].parse()? })
@@ -100,7 +108,8 @@ pub(crate) fn storage(session: &mut dyn Session, table: &TableName) -> Result<St
         segments.iter().filter(wanted).filter_map(|segment| segment[2].parse()).filter(|&id| id != 0).collect()
     };
     let rebuilt = ids(|segment| segment.get(3).is_some_and(|object| *object != segment[2]));
-    Ok(Storage { segments: Some(ids(|_| true)).filter(|ids| !ids.is_empty()), rebuilt, filled: Vec::new() })
+    let moves = organization(session, table)?.as_ref().is_some_and(moves);
+    Ok(Storage { segments: Some(ids(|_| true)).filter(|ids| !ids.is_empty()), rebuilt, filled: Vec::new(), moves })
 }
 
 pub(crate) fn confirm(session: &mut dyn Session, table: &TableName, chunk: &Chunk) -> Result<(), Failure> {

@@ -141,7 +141,8 @@ impl Capture for SqlSource {
         let own = |table: &Logged| {
             if existing(table).is_some() { Logged { columns: Vec::new(), ..table.clone() } } else { table.clone() }
         };
-        let own: Vec<Logged> = tables.iter().map(own).collect();
+        let own: Vec<Logged> =
+            tables.iter().filter(|table| self.query(&table.schema.table).is_none()).map(own).collect();
         let mut scripts =
             self.pool.database.scripts(&own.iter().map(|table| (self.names(table), table)).collect::<Vec<_>>());
         for table in tables {

@@ -1,7 +1,7 @@
 use crate::{CaptureNames, Preset};
 use orcaferry_api::{
-    CaptureState, Chunk, Column, Error, Facts, Logged, Part, Plan, Row, Schema, Scripts, Storage, TableName, Type,
-    Value,
+    CaptureState, Chunk, Column, Error, Facts, Logged, Part, Plan, Row, Schema, Scripts, Storage, System, TableName,
+    Type, Value,
 };
 use std::ops::ControlFlow;
 use std::time::Duration;
@@ -15,6 +15,11 @@ pub trait Session: Send {
 
     /// Runs a statement once for each pair of binds, and commits.
     fn execute_each(&mut self, sql: &str, pairs: &[[i64; 2]]) -> Result<(), Failure>;
+
+    /// The columns of a query's result.
+    fn describe(&mut self, _query: &str) -> Result<Vec<Column>, Failure> {
+        Err(System::Source.refused("this driver cannot describe a query").into())
+    }
 
     /// False once a call has ended in the middle of a reply, so that the next would read the rest of it.
     fn is_usable(&self) -> bool {

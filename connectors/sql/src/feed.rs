@@ -70,8 +70,9 @@ impl Feed for ChangeTables {
                     None => poll(database, session, queue, table, index, limit)?,
                 };
                 // After the poll, so that no row that was written with a new column is read without it.
-                if !changes.is_empty() && database.columns(session, &table.schema.table)? != table.schema.columns {
-                    return Err(System::Source.reshaped(&table.schema.table).into());
+                let schema = &table.schema;
+                if !changes.is_empty() && database.columns(session, &schema.table)? != schema.declared_columns() {
+                    return Err(System::Source.reshaped(&schema.table).into());
                 }
                 polled.complete &= complete;
                 polled.changes.extend(changes);

@@ -14,5 +14,5 @@ pub use capture::{CaptureNames, logged_names};
 pub use database::{Database, Dialect, Failure, Session, Statement, Typed};
 pub use existing::{Existing, Images, Preset};
 pub use feed::note_row;
-pub use select::{qualified, quoted};
+pub use select::{column_name, enclosed, qualified, quoted};
 pub use source::SqlSource;

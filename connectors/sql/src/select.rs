@@ -1,14 +1,19 @@
 //! The queries on a source table. Names are always quoted, and values always bound.
 
 use crate::{Dialect, Statement, Typed};
-use orcaferry_api::{Chunk, Filter, Result, Row, Schema, Select, System, TableName, Type, Value};
+use orcaferry_api::{Chunk, Column, Filter, Result, Row, Schema, Select, System, TableName, Type, Value};
 use std::collections::BTreeMap;
 
 /// The lengths that an IN list is padded to, so that the server parses few statements. Oracle allows 1,000 items.
 const LIST_LENGTHS: [usize; 5] = [1, 8, 32, 200, 1000];
 
+/// SQLite takes 32,766 binds in a statement, and Oracle twice as many.
+const MOST_BINDS: usize = 32_000;
+
 /// A chunk's first rows can lie behind many empty blocks.
 const SCAN_PATIENCE: u32 = 10;
+
+const BY_ROWID: &str = "/*+ ROWID(t) NO_PARALLEL(t) */ ";
 
 pub fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
@@ -21,8 +26,22 @@ pub fn qualified(table: &TableName) -> String {
     }
 }
 
+/// A query in the place of a table. It may end in a comment.
+pub fn enclosed(query: &str) -> String {
+    format!("({}\n)", query.trim().trim_end_matches(';'))
+}
+
+/// In quotes, ROWID would name a real column. SQLite lets a real one have the bare name too, and has another.
+pub fn column_name(column: &Column) -> String {
+    match column.ty {
+        _ if !column.is_rowid() => quoted(&column.name),
+        Type::Number => "_rowid_".into(),
+        _ => "ROWID".into(),
+    }
+}
+
 fn reference(schema: &Schema, column: usize) -> String {
-    format!("t.{}", quoted(&schema.columns[column].name))
+    format!("t.{}", column_name(&schema.columns[column]))
 }
 
 struct Conditions<'a> {
@@ -53,13 +72,13 @@ impl<'a> Conditions<'a> {
     }
 }
 
-/// The statements whose rows together answer a select.
-pub(crate) fn statements(dialect: &dyn Dialect, select: &Select) -> Result<Vec<Statement>> {
+/// The statements whose rows together answer a select. Here and below, `table` is the SQL that names the rows.
+pub(crate) fn statements(dialect: &dyn Dialect, table: &str, select: &Select) -> Result<Vec<Statement>> {
     let Select { schema, columns, filter } = select;
     let output = |&at: &usize| dialect.output(&schema.table, &reference(schema, at), &schema.columns[at]);
     let list = columns.iter().map(output).collect::<Vec<_>>().join(", ");
     let statement = |hint: &str, partition: &str, conditions: Conditions, patience| Statement {
-        sql: format!("SELECT {hint}{list} FROM {}{partition} t{}", qualified(&schema.table), conditions.clause()),
+        sql: format!("SELECT {hint}{list} FROM {table}{partition} t{}", conditions.clause()),
         binds: conditions.binds,
         outputs: columns.iter().map(|&at| schema.columns[at].ty).collect(),
         patience,
@@ -78,8 +97,12 @@ pub(crate) fn statements(dialect: &dyn Dialect, select: &Select) -> Result<Vec<S
                 Chunk::Segment { partition, subpartition, from, to, .. } => {
                     let word = if *subpartition { "SUBPARTITION" } else { "PARTITION" };
                     let clause = partition.as_ref().map(|name| format!(" {word} ({})", quoted(name)));
-                    let hint = if from.is_some() || to.is_some() { "/*+ ROWID(t) NO_PARALLEL(t) */ " } else { "" };
-                    (hint, clause.unwrap_or_default())
+                    (if from.is_some() || to.is_some() { BY_ROWID } else { "" }, clause.unwrap_or_default())
+                }
+                Chunk::Range { column, .. }
+                    if schema.position(column).is_some_and(|at| schema.columns[at].is_rowid()) =>
+                {
+                    (BY_ROWID, String::new())
                 }
                 _ => ("", String::new()),
             };
@@ -131,7 +154,8 @@ fn lookups<'a>(
         let (null, present): (Vec<usize>, Vec<usize>) = (0..columns.len()).partition(|&part| nulls[part]);
         let compared = |&part: &usize| dialect.compared(&reference(schema, columns[part]), ty(part));
         let left = present.iter().map(compared).collect::<Vec<_>>().join(", ");
-        for keys in keys.chunks(LIST_LENGTHS[LIST_LENGTHS.len() - 1]) {
+        let longest = LIST_LENGTHS.into_iter().rfind(|length| length * present.len() <= MOST_BINDS).unwrap_or(1);
+        for keys in keys.chunks(longest) {
             let mut conditions = Conditions::new(dialect);
             conditions.terms.extend(null.iter().map(|&part| format!("{} IS NULL", reference(schema, columns[part]))));
             let length = LIST_LENGTHS.into_iter().find(|&length| length >= keys.len()).unwrap_or(keys.len());
@@ -151,29 +175,40 @@ fn lookups<'a>(
 }
 
 /// Every `rows`th value of a column, in its order.
-pub(crate) fn bounds_by_key(dialect: &dyn Dialect, schema: &Schema, column: usize, rows: u64) -> Statement {
-    let (table, column) = (&schema.table, &schema.columns[column]);
-    let output = dialect.output(table, "t.k", column);
-    Statement::new(dialect.every_nth(&qualified(table), &quoted(&column.name), &output, rows), &[column.ty]).slow()
+pub(crate) fn bounds_by_key(
+    dialect: &dyn Dialect,
+    table: &str,
+    schema: &Schema,
+    column: usize,
+    rows: u64,
+) -> Statement {
+    let column = &schema.columns[column];
+    let output = dialect.output(&schema.table, "t.k", column);
+    Statement::new(dialect.every_nth(table, &column_name(column), &output, rows), &[column.ty]).slow()
 }
 
-pub(crate) fn count_after(dialect: &dyn Dialect, schema: &Schema, column: usize, after: &Option<Value>) -> Statement {
+pub(crate) fn count_after(
+    dialect: &dyn Dialect,
+    table: &str,
+    schema: &Schema,
+    column: usize,
+    after: &Option<Value>,
+) -> Statement {
     let mut conditions = Conditions::new(dialect);
     conditions.compare(&reference(schema, column), ">", schema.columns[column].ty, after);
-    let all = count(schema);
+    let all = count(table);
     Statement { sql: format!("{}{}", all.sql, conditions.clause()), binds: conditions.binds, ..all }
 }
 
-pub(crate) fn count(schema: &Schema) -> Statement {
-    Statement::new(format!("SELECT COUNT(*) FROM {} t", qualified(&schema.table)), &[Type::Number]).slow()
+pub(crate) fn count(table: &str) -> Statement {
+    Statement::new(format!("SELECT COUNT(*) FROM {table} t"), &[Type::Number]).slow()
 }
 
 /// The number of values without a NULL that more than one row has.
-pub(crate) fn duplicates(schema: &Schema, columns: &[usize]) -> Statement {
+pub(crate) fn duplicates(table: &str, schema: &Schema, columns: &[usize]) -> Statement {
     let references: Vec<String> = columns.iter().map(|&at| reference(schema, at)).collect();
     let groups = format!(
-        "SELECT COUNT(*) n FROM {} t WHERE {} IS NOT NULL GROUP BY {} HAVING COUNT(*) > 1",
-        qualified(&schema.table),
+        "SELECT COUNT(*) n FROM {table} t WHERE {} IS NOT NULL GROUP BY {} HAVING COUNT(*) > 1",
         references.join(" IS NOT NULL AND "),
         references.join(", ")
     );

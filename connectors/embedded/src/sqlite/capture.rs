@@ -1,11 +1,25 @@
-use orcaferry_api::{CaptureState, Logged, Part};
-use orcaferry_sql::{CaptureNames, Dialect, Failure, Session, Statement, logged_names, qualified, quoted};
+use orcaferry_api::{CaptureState, Column, Logged, Part, Type};
+use orcaferry_sql::{CaptureNames, Dialect, Failure, Session, Statement, column_name, logged_names, qualified, quoted};
 
 /// SQLite wants a trigger for each event. These end the triggers' names: the last two are for [`displaced`].
 const TRIGGERS: [&str; 5] = ["I", "U", "D", "RI", "RU"];
 
 fn trigger(names: &CaptureNames, kind: &str) -> String {
     format!("{}{kind}", names.trigger.name)
+}
+
+/// VACUUM may number a table's rows afresh, and fires no trigger. It then gives this table's only row the number 1.
+fn canary(names: &CaptureNames) -> String {
+    format!("{}V", names.queue.name)
+}
+
+fn was_vacuumed(session: &mut dyn Session, names: &CaptureNames) -> Result<bool, Failure> {
+    let sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND name = ?1";
+    if session.rows(&Statement::new(sql, &[Statement::TEXT]).bind_texts(&[&canary(names)]))?.is_empty() {
+        return Ok(false);
+    }
+    let sql = format!("SELECT rowid FROM {} WHERE rowid = 2", quoted(&canary(names)));
+    Ok(session.rows(&Statement::new(sql, &[Type::Number]))?.is_empty())
 }
 
 pub(super) fn trigger_state(session: &mut dyn Session, names: &CaptureNames) -> Result<CaptureState, Failure> {
@@ -17,6 +31,9 @@ pub(super) fn trigger_state(session: &mut dyn Session, names: &CaptureNames) -> 
         }
     }
     Ok(match missing.first() {
+        None if was_vacuumed(session, names)? => {
+            CaptureState::Broken(format!("a VACUUM may have changed the ROWIDs of {}", names.table))
+        }
         None => CaptureState::Working,
         Some(_) if missing.len() == TRIGGERS.len() => CaptureState::Absent,
         Some(name) => CaptureState::Broken(format!("trigger {name} is missing")),
@@ -25,10 +42,10 @@ pub(super) fn trigger_state(session: &mut dyn Session, names: &CaptureNames) -> 
 
 pub(super) fn install(dialect: &dyn Dialect, names: &CaptureNames, table: &Logged) -> String {
     let (queue, source, now) = (qualified(&names.queue), qualified(&table.schema.table), dialect.now());
-    let logged = table.schema.names(&table.columns);
-    let list = |each: &dyn Fn(&str) -> String| logged.iter().map(|name| each(name)).collect::<Vec<_>>().join(", ");
-    let [old, new] = [0, 1].map(|side| list(&|name| quoted(&logged_names(name)[side])));
-    let values = |row: &str| list(&|name| format!("{row}.{}", quoted(name)));
+    let logged = || table.columns.iter().map(|&at| &table.schema.columns[at]);
+    let list = |each: &dyn Fn(&Column) -> String| logged().map(each).collect::<Vec<_>>().join(", ");
+    let [old, new] = [0, 1].map(|side| list(&|column| quoted(&logged_names(&column.name)[side])));
+    let values = |row: &str| list(&|column| format!("{row}.{}", column_name(column)));
     let log = |operation: &str, columns: &str, values: &str| {
         format!("INSERT INTO {queue} (\"OP\", \"LOGGED_AT\", {columns}) SELECT '{operation}', {now}, {values}")
     };
@@ -47,6 +64,10 @@ pub(super) fn install(dialect: &dyn Dialect, names: &CaptureNames, table: &Logge
         "CREATE TABLE {queue} (\"SEQ\" INTEGER PRIMARY KEY AUTOINCREMENT, \"OP\" TEXT NOT NULL, \
          \"LOGGED_AT\" TEXT NOT NULL, {old}, {new});\n"
     );
+    if logged().any(Column::is_rowid) {
+        let canary = quoted(&canary(names));
+        script += &format!("CREATE TABLE {canary} (\"UNUSED\");\nINSERT INTO {canary} (rowid) VALUES (2);\n");
+    }
     for (kind, (event, body)) in TRIGGERS.iter().zip(bodies) {
         script +=
             &format!("CREATE TRIGGER {} {event} ON {source} BEGIN\n  {body};\nEND;\n", quoted(&trigger(names, kind)));
@@ -57,8 +78,8 @@ pub(super) fn install(dialect: &dyn Dialect, names: &CaptureNames, table: &Logge
 /// The rows that OR REPLACE would delete to make room for the new one. SQLite fires no delete trigger for them.
 fn displaced(table: &Logged) -> String {
     let key = |key: &Vec<usize>| {
-        let same = |name: &&str| format!("t.{0} = NEW.{0}", quoted(name));
-        table.schema.names(key).iter().map(same).collect::<Vec<_>>().join(" AND ")
+        let same = |&at: &usize| format!("t.{0} = NEW.{0}", column_name(&table.schema.columns[at]));
+        key.iter().map(same).collect::<Vec<_>>().join(" AND ")
     };
     table.schema.keys.iter().map(key).reduce(|a, b| format!("{a} OR {b}")).unwrap_or_else(|| "0".into())
 }
@@ -68,7 +89,9 @@ pub(super) fn remove(names: &CaptureNames, part: Part) -> String {
         Part::Trigger => {
             TRIGGERS.map(|kind| format!("DROP TRIGGER IF EXISTS {};\n", quoted(&trigger(names, kind)))).concat()
         }
-        Part::ChangeTable => format!("DROP TABLE IF EXISTS {};\n", qualified(&names.queue)),
+        Part::ChangeTable => {
+            [&names.queue.name, &canary(names)].map(|name| format!("DROP TABLE IF EXISTS {};\n", quoted(name))).concat()
+        }
     }
 }
 

@@ -15,11 +15,7 @@ pub(super) fn describe(session: &mut dyn Session, table: &TableName) -> Result<O
     primary.sort_by_key(|&at| listed[at][3].parse::<u32>().ok());
     // Only an INTEGER PRIMARY KEY is NOT NULL without saying so.
     let is_rowid = |at: usize| primary == [at] && listed[at][1].eq_ignore_ascii_case("INTEGER");
-    let column = |(at, row): (usize, &Vec<String>)| Column {
-        ty: declared_type(&row[1]),
-        declared: if row[1].is_empty() { "no declared type".to_owned() } else { row[1].clone() },
-        ..Column::declared(&row[0], &row[1], row[2] == "0" && !is_rowid(at))
-    };
+    let column = |(at, row): (usize, &Vec<String>)| column(&row[0], &row[1], row[2] == "0" && !is_rowid(at));
     let mut schema = Schema {
         table: TableName { owner: None, name: name.clone() },
         columns: listed.iter().enumerate().map(column).collect(),
@@ -36,6 +32,14 @@ pub(super) fn describe(session: &mut dyn Session, table: &TableName) -> Result<O
         schema.keys.extend(parts.into_iter().collect::<Option<Vec<_>>>().filter(|_| index[1] == "1"));
     }
     Ok(Some(schema))
+}
+
+pub(super) fn column(name: &str, declared: &str, nullable: bool) -> Column {
+    Column {
+        ty: declared_type(declared),
+        declared: if declared.is_empty() { "no declared type" } else { declared }.to_owned(),
+        ..Column::declared(name, declared, nullable)
+    }
 }
 
 /// Oracle's type names, and the few that SQLite's users write instead.

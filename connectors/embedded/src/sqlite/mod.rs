@@ -84,7 +84,10 @@ impl Database for Sqlite {
     fn storage(&self, session: &mut dyn Session, table: &TableName) -> Result<Storage, Failure> {
         let sql = "SELECT name FROM pragma_table_xinfo(?1) WHERE dflt_value IS NOT NULL OR hidden > 1";
         let filled = session.rows(&Statement::new(sql, &[Statement::TEXT]).bind_texts(&[&table.name]))?;
+        let sql = "SELECT name FROM pragma_table_list(?1) WHERE wr";
+        let without_rowid = session.rows(&Statement::new(sql, &[Statement::TEXT]).bind_texts(&[&table.name]))?;
         Ok(Storage {
+            moves: !without_rowid.is_empty(),
             rebuilt: Default::default(),
             segments: Some(Default::default()),
             filled: filled.iter().filter_map(|row| row[0].parse()).collect(),

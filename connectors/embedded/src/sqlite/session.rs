@@ -1,9 +1,10 @@
+use super::dictionary;
 use crate::{BUSY_TIMEOUT, classify};
-use orcaferry_api::{Row, System, Time, Type, Value};
-use orcaferry_sql::{Failure, Session, Statement, Typed};
+use orcaferry_api::{Column, Row, System, Time, Type, Value};
+use orcaferry_sql::{Failure, Session, Statement, Typed, enclosed, quoted};
 use rusqlite::functions::FunctionFlags;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, TransactionBehavior, params_from_iter};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior, params_from_iter};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
@@ -32,7 +33,7 @@ impl SqliteSession {
         Ok(Self { connection, path: path.to_owned() })
     }
 
-    fn run(&mut self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<()>) -> Result<(), Failure> {
+    fn run<T>(&mut self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T, Failure> {
         work(&mut self.connection).map_err(|error| {
             // A script that failed half-way has left its transaction open; otherwise there is nothing to undo.
             let _ = self.connection.execute_batch("ROLLBACK");
@@ -67,6 +68,29 @@ impl Session for SqliteSession {
             pairs.iter().try_for_each(|pair| prepared.execute(*pair).map(drop))?;
             drop(prepared);
             transaction.commit()
+        })
+    }
+
+    /// An expression declares no type, so it has that of its first value.
+    fn describe(&mut self, query: &str) -> Result<Vec<Column>, Failure> {
+        let table = enclosed(query);
+        self.run(|connection| {
+            let column = |column: rusqlite::Column| {
+                let name = quoted(column.name());
+                let declared = match column.decl_type() {
+                    Some(declared) => declared,
+                    None => {
+                        let sql = format!("SELECT typeof(t.{name}) FROM {table} t WHERE t.{name} IS NOT NULL LIMIT 1");
+                        match connection.query_row(&sql, [], |row| row.get::<_, String>(0)).optional()?.as_deref() {
+                            Some("integer" | "real") => "NUMBER",
+                            Some("blob") => "RAW(2000)",
+                            _ => "TEXT",
+                        }
+                    }
+                };
+                Ok(dictionary::column(column.name(), declared, true))
+            };
+            connection.prepare(&format!("SELECT * FROM {table} t"))?.columns().map(column).collect()
         })
     }
 }

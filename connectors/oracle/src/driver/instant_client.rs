@@ -94,6 +94,13 @@ impl Connection for InstantClient {
         self.checked(run())
     }
 
+    fn describe(&self, sql: &str) -> Result<Vec<(String, String)>, Failure> {
+        let mut statement = self.checked(self.connection.statement(sql).lob_locator().build())?;
+        let rows = self.checked(statement.query(&[]))?;
+        let declared = |ty: &OracleType| if *ty == OracleType::Xml { "XMLTYPE".to_owned() } else { ty.to_string() };
+        Ok(rows.column_info().iter().map(|column| (column.name().to_owned(), declared(column.oracle_type()))).collect())
+    }
+
     /// The library reads every reply whole, or else closes the connection, which is an error that is retried.
     fn is_in_step(&self) -> bool {
         true

@@ -8,8 +8,8 @@ mod values;
 pub use login::Logins;
 
 use crate::Login;
-use orcaferry_api::{Row, Type, row_bytes};
-use orcaferry_sql::{Failure, Session, Statement};
+use orcaferry_api::{Column, Row, Type, row_bytes};
+use orcaferry_sql::{Failure, Session, Statement, enclosed};
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -38,6 +38,8 @@ trait Connection: Send {
     fn query(&self, sql: &str, binds: &[Bind], rows_a_fetch: u32, each: EachRow) -> Result<(), Failure>;
     fn execute(&self, sql: &str, binds: &[Bind]) -> Result<(), Failure>;
     fn execute_each(&self, sql: &str, pairs: &[[i64; 2]]) -> Result<(), Failure>;
+    /// The name and the declared type of each column of a result.
+    fn describe(&self, sql: &str) -> Result<Vec<(String, String)>, Failure>;
     /// Whether the last reply was read to its end.
     fn is_in_step(&self) -> bool;
 }
@@ -83,6 +85,18 @@ impl DriverSession {
     }
 }
 
+/// A result does not say whether a length counts bytes or characters. So a width allows for either, and a CHAR is read
+/// as the text that it is, since its padding could not be restored.
+fn result_column(name: &str, declared: &str) -> Column {
+    let column = Column::declared(name, declared, true);
+    match column.ty {
+        Type::Varchar { national, width } | Type::Char { national, width } => {
+            Column { ty: Type::Varchar { national, width: (width * 4).min(4000).max(width) }, ..column }
+        }
+        _ => column,
+    }
+}
+
 impl Session for DriverSession {
     fn query(&mut self, statement: &Statement, each: &mut dyn FnMut(Row) -> ControlFlow<()>) -> Result<(), Failure> {
         let (outputs, (mut count, mut bytes)) = (&statement.outputs, (0, 0));
@@ -110,6 +124,12 @@ impl Session for DriverSession {
     fn execute_each(&mut self, sql: &str, pairs: &[[i64; 2]]) -> Result<(), Failure> {
         self.connection.allow(self.login.timeout)?;
         self.connection.execute_each(sql, pairs)
+    }
+
+    fn describe(&mut self, query: &str) -> Result<Vec<Column>, Failure> {
+        self.connection.allow(self.login.timeout)?;
+        let columns = self.connection.describe(&format!("SELECT * FROM {} t WHERE 1 = 0", enclosed(query)))?;
+        Ok(columns.iter().map(|(name, declared)| result_column(name, declared)).collect())
     }
 
     fn is_usable(&self) -> bool {

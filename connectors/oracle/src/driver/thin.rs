@@ -12,6 +12,9 @@ use secrecy::ExposeSecret;
 use std::cell::Cell;
 use std::time::Duration;
 
+/// The scale of a NUMBER whose precision is in bits.
+const FLOAT_SCALE: i8 = -127;
+
 pub(super) struct Thin {
     connection: oracledb::Connection,
     address: String,
@@ -102,6 +105,17 @@ impl Connection for Thin {
         let rows: Vec<_> = pairs.iter().map(|pair| pair.each_ref().map(|number| number as &dyn ToDbValue)).collect();
         let done = self.connection.execute_batch(sql, rows.iter().map(|row| &row[..]).collect::<Vec<_>>().as_slice());
         self.checked(done.and_then(|_| self.connection.commit()))
+    }
+
+    fn describe(&self, sql: &str) -> Result<Vec<(String, String)>, Failure> {
+        // Otherwise the driver would describe a LOB as the LONG that it fetches.
+        let prepared = self.checked(self.connection.statement(sql))?.exclude_from_cache().fetch_lobs();
+        let cursor = self.checked(self.checked(prepared.build())?.query(&[]))?;
+        let declared = |column: &oracledb::Metadata| match (column.precision(), column.scale()) {
+            (1.., FLOAT_SCALE) => "FLOAT".to_owned(),
+            _ => column.data_type(),
+        };
+        Ok(cursor.columns().iter().map(|column| (column.name().to_owned(), declared(column))).collect())
     }
 
     fn is_in_step(&self) -> bool {
