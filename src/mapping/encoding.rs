@@ -133,8 +133,8 @@ fn sqoop<'a>(column: &Column, zone: &TimeZone, value: &'a [u8]) -> Option<Cow<'a
         ty if ty.is_time() => {
             let mut time = Time::parse(value)?.in_zone(zone)?;
             // A time that the clocks skipped moves on with them.
-            if let Some(real) = time.civil().and_then(|civil| zone.to_zoned(civil).ok()) {
-                time = real.datetime().into();
+            if let Some(Ok(at)) = time.epoch_nanoseconds(zone).map(jiff::Timestamp::from_nanosecond) {
+                time = zone.to_datetime(at).into();
             }
             format!("{}{}", Value::time(time).text()?, if time.nanosecond == 0 { ".0" } else { "" })
         }

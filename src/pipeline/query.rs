@@ -26,7 +26,8 @@ pub async fn run<'a>(job: &Job, routes: &'a [(Arc<Tree>, usize)], phone: &str, p
         for reach in reaches(tree, route, phone, period) {
             let keep = |rows: Vec<StoredRow>| {
                 for row in &rows {
-                    let owned = stored::owners(&[route], row).filter_map(|(cell, owner)| Some((cell, owner?.1)));
+                    let owned = stored::owners(std::slice::from_ref(&route), row)
+                        .filter_map(|(cell, owner)| Some((cell, owner?.1)));
                     for (cell, owned) in owned.filter(|(cell, _)| reach.has(&row.key, cell.timestamp)) {
                         let cells = found.entry((&route.target.table, row.key.to_vec())).or_default();
                         cells.push((route, owned.column, cell.clone()));

@@ -4,7 +4,7 @@ use super::database::{Database, Edit};
 use super::shape::*;
 
 const IDS: [u8; 4] = [1, 2, 3, 12];
-const PHONES: [&str; 5] = ["10", "110", "20", "30", "1_0"];
+const PHONES: [&str; 7] = ["10", "110", "20", "+86 10", "1-0", "2 0", "1_0"];
 
 fn one_of<T: Copy>(values: &[T]) -> T {
     values[fastrand::usize(..values.len())]
@@ -41,7 +41,7 @@ fn random_edit(database: &Database) -> Edit {
     Edit { table, before: Some(old), after }
 }
 
-fn cascade(database: &mut Database, table: usize, id: u8) {
+pub fn cascade(database: &mut Database, table: usize, id: u8) {
     for child in (0..TABLES.len()).filter(|&child| parent_of(child) == Some(table)) {
         let ids: Vec<u8> =
             database.tables[child].values().filter(|row| row.parent == Some(id)).map(|row| row.id).collect();

@@ -1,9 +1,8 @@
 //! What a history has of cutover night: verifications in motion, damage and its repair, and the release.
 
 use super::application;
-use super::expected;
 use super::process::Fault;
-use super::shape::Feed;
+use super::shape::{CUSTOMER, FLAT, Feed};
 use super::world::{Running, World, pass};
 use orcaferry::halt::Halt;
 use orcaferry::health::gate::{self, Allowed};
@@ -67,7 +66,7 @@ pub fn damage(world: &World) {
 /// With all at rest, a verification must find what is wrong, and a repair and a retry must leave nothing.
 pub async fn mend(world: &Arc<World>) -> Result<(), String> {
     pass(10_000).await;
-    let (job, is_wrong) = (world.job(0).1, expected::map(&world.shape, &world.database()).0 != world.stored());
+    let (job, is_wrong) = (world.job(0).1, !world.differences().is_empty());
     let report =
         world.verify(&job, Options { repair: REPAIR, resume: false, ..Options::of(Scope::Full) }).await.unwrap();
     let repaired = report.routes.iter().any(|route| route.counts.repaired > 0);
@@ -90,6 +89,23 @@ pub async fn mend(world: &Arc<World>) -> Result<(), String> {
     match report.passed() && (repaired || !is_wrong || rejected) {
         true => Ok(()),
         false => Err(format!("{:?}: the store was wrong: {is_wrong}, and verify said {report:?}", world.shape)),
+    }
+}
+
+/// Deletes the roots with all that is theirs. Neither that nor a repair may take a cell from routes that keep.
+pub async fn purge(world: &Arc<World>) -> Result<(), String> {
+    let before = world.stored();
+    for (table, id) in [CUSTOMER, FLAT].into_iter().flat_map(|table| (0..20).map(move |id| (table, id))) {
+        application::cascade(&mut world.database(), table, id);
+    }
+    world.drain().await;
+    world.verify(&world.job(0).1, Options { repair: REPAIR, resume: false, ..Options::of(Scope::Full) }).await.unwrap();
+    world.note("purge");
+    // Events come one by one, so a loser may own a key for a moment.
+    let (after, may_change_hands) = (world.stored(), world.layout().trees[0].root().checked);
+    match before.iter().find(|&(place, cell)| after.get(place) != Some(cell) && !may_change_hands) {
+        Some(lost) => Err(format!("{:?}: a purge took {lost:?}", world.shape)),
+        None => world.compare().await,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::broker::Broker;
 use super::shape::{Feed, Record, Shape, collide};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Debug)]
 pub struct Edit {
@@ -28,6 +28,8 @@ pub struct Database {
     pub opened: u64,
     /// No feed sees what commits meanwhile.
     pub unseen: bool,
+    /// The tables and ids of the rows that have been deleted, or have taken another id.
+    pub ended: BTreeSet<(usize, u8)>,
     sequence: i64,
 }
 
@@ -48,6 +50,8 @@ impl Database {
         }
         rows.retain(|_, row| Some(&*row) != edit.before.as_ref());
         rows.extend(edit.after.iter().map(|after| (after.id, after.clone())));
+        let [was, is] = [&edit.before, &edit.after].map(|record| record.as_ref().map(|record| (edit.table, record.id)));
+        self.ended.extend(was.filter(|_| was != is));
         if self.unseen {
             return true;
         }

@@ -100,5 +100,8 @@ async fn play(world: &Arc<World>) -> Result<(), String> {
         cutover::mend(world).await?;
     }
     world.compare().await?;
+    if world.shape.keeps && !releasing {
+        cutover::purge(world).await?;
+    }
     if releasing { cutover::release(world).await } else { Ok(()) }
 }

@@ -41,6 +41,7 @@ fn a_drained_store_equals_the_mapped_source_whatever_failed_on_the_way() {
     failures.sort();
     println!("{} of {} seeds went wrong; {total:?}", failures.len(), to - from);
     if let Some((seed, wrong)) = failures.first() {
+        failures.iter().take(40).for_each(|(seed, wrong)| println!("{seed}: {wrong:.900}"));
         panic!("{} seeds went wrong. The first is {seed}:\n{wrong}", failures.len());
     }
     // A simulation whose faults never happen proves nothing.
@@ -58,6 +59,7 @@ fn a_drained_store_equals_the_mapped_source_whatever_failed_on_the_way() {
         "damage",
         "verified in motion",
         "repaired",
+        "purge",
         "release",
         "write after the release",
     ] {

@@ -93,6 +93,18 @@ pub struct Shape {
     pub line_rows: bool,
     /// Orders have their own business time, in their own family.
     pub dated_orders: bool,
+    /// Phones are cleaned, so a key of the phone alone is checked.
+    pub cleaned: bool,
+    /// Roots without a phone, and orders without a customer, have keys of their own.
+    pub fallback: bool,
+    /// An order's key starts with its customer's phone, and not with its customer's key.
+    pub detached: bool,
+    /// Roots whose A is `v`, and orders whose B is, are left out.
+    pub selective: bool,
+    /// Deleted rows keep their cells.
+    pub keeps: bool,
+    /// Of a line only A is a cell.
+    pub narrow: bool,
     pub batch_changes: usize,
     pub chunk_rows: usize,
 }
@@ -104,13 +116,49 @@ impl Shape {
         let feed =
             [Feed::Triggers, Feed::Triggers, Feed::Whole, Feed::WholeFromTheStart, Feed::Partial][fastrand::usize(..5)];
         let (partitions, chunk_rows) = (fastrand::usize(1..4), fastrand::usize(1..6));
-        Self { feed, partitions, dated, long_key, order_rows, line_rows, dated_orders, batch_changes, chunk_rows }
+        let real = fastrand::u8(..3) > 0;
+        let [cleaned, fallback, detached, selective, keeps, narrow] =
+            [2, 3, 3, 3, 4, 3].map(|odds| real && fastrand::u8(..odds) == 0);
+        Self {
+            feed,
+            partitions,
+            dated,
+            long_key,
+            order_rows: order_rows || detached,
+            line_rows,
+            dated_orders,
+            cleaned,
+            fallback,
+            detached,
+            selective,
+            keeps,
+            narrow,
+            batch_changes,
+            chunk_rows,
+        }
     }
 
     pub fn config(&self) -> String {
-        let key = if self.long_key { "{PHONE|reverse}_{AT|%Y%m%d%H%M%S}_{ID}" } else { "{PHONE|reverse}" };
-        let root =
-            format!("table = 't'\nfamily = 'f'\nkey = '{key}'\n{}", if self.dated { "cell_time = 'AT'" } else { "" });
+        let phone = if self.cleaned { "PHONE|phone(86)|reverse" } else { "PHONE|reverse" };
+        let when = |flag: bool, line: &str| if flag { format!("{line}\n") } else { String::new() };
+        let root = [
+            format!(
+                "table = 't'\nfamily = 'f'\nkey = '{{{phone}}}{}'\n",
+                if self.long_key { "_{AT|%Y%m%d%H%M%S}_{ID}" } else { "" }
+            ),
+            when(self.dated, "cell_time = 'AT'"),
+            when(self.fallback, "fallback_key = 'none-{ID}'"),
+            when(self.selective, "where = \"A IS NULL OR A <> 'v'\""),
+            when(self.keeps, "deletes = 'keep'"),
+        ]
+        .concat();
+        let orders = [
+            when(self.dated_orders, "family = 'g'\ncell_time = 'AT'"),
+            when(self.fallback, "fallback_key = 'lost-{ID}'"),
+            when(self.selective, "where = \"NOT (B IS NOT NULL AND B LIKE 'v%')\""),
+        ]
+        .concat();
+        let start = if self.detached { format!("{{parent.{phone}}}_d") } else { "{parent}".into() };
         let child = |parent: &str, own_row: bool, letter: &str| {
             let place = match own_row {
                 true => format!("key = '{{parent}}_{letter}{{ID}}'\nprefix = '{letter}.'"),
@@ -135,13 +183,14 @@ impl Shape {
              [[route]]\nsource = 'CUSTOMER'\n{root}\n\
              [[route]]\nsource = 'PROFILE'\nparent = {{ source = 'CUSTOMER', on = {{ PARENT = 'ID' }} }}\nprefix = 'p.'\n\
              [[route]]\nsource = 'ORDERS'\n{}\n{}\n\
-             [[route]]\nsource = 'LINES'\n{}\n\
+             [[route]]\nsource = 'LINES'\n{}\n{}\
              [[route]]\nsource = 'FLAT'\n{root}\nprefix = 'x.'\n{own_topic}",
             self.chunk_rows.max(1),
             self.batch_changes.max(1),
-            child("CUSTOMER", self.order_rows, "o"),
-            if self.dated_orders { "family = 'g'\ncell_time = 'AT'" } else { "" },
+            child("CUSTOMER", self.order_rows, "o").replace("{parent}", &start),
+            orders,
             child("ORDERS", self.line_rows, "l"),
+            when(self.narrow, "columns = ['A']"),
         )
     }
 }

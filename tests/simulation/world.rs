@@ -188,6 +188,10 @@ impl World {
         cells
     }
 
+    pub fn differences(&self) -> Vec<String> {
+        expected::differences(&self.shape, &self.database(), &self.stored(), self.seen("damage") > 0)
+    }
+
     pub async fn verify(&self, job: &Job, options: Options<'_>) -> Result<verify::Report> {
         let trees = self.layout().trees.iter();
         let routes: Vec<_> = trees.flat_map(|tree| (0..tree.routes.len()).map(|at| (tree.clone(), at))).collect();
@@ -197,13 +201,8 @@ impl World {
     /// Waits until nothing can still land, and says how the store and the dead letters differ from the source.
     pub async fn compare(self: &Arc<Self>) -> Result<(), String> {
         pass(10_000).await;
-        let ((wanted, wanted_letters), stored) = (expected::map(&self.shape, &self.database()), self.stored());
-        let mut wrong = Vec::new();
-        for place in wanted.keys().chain(stored.keys()).collect::<std::collections::BTreeSet<_>>() {
-            if wanted.get(place) != stored.get(place) {
-                wrong.push(format!("{place:?} should be {:?}, and is {:?}", wanted.get(place), stored.get(place)));
-            }
-        }
+        let (.., wanted_letters) = expected::map(&self.shape, &self.database());
+        let mut wrong = self.differences();
         let (job, layout) = (self.job(0).1, self.layout());
         for route in layout.routes() {
             let letters = job.state().letters(route).await.unwrap();
