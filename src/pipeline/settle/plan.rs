@@ -97,8 +97,11 @@ pub async fn plan<'a>(
             stored::under(job, tree, route, places, planner.found(moved)).await?;
         }
         if let Some(link) = route.parent.as_ref().filter(|_| route.is_detached()) {
-            let stems = gathered[link.route].departed.keys().filter_map(|left| route.key.stem(left, &route.zone));
-            stored::from_stems(job, tree, route, &stems.collect(), planner.found(true)).await?;
+            for moved in [false, true] {
+                let left = gathered[link.route].departed.iter().filter(|(_, departure)| departure.moved == moved);
+                let stems = left.filter_map(|(parent, _)| route.key.stem(parent, &route.zone)).collect();
+                stored::from_stems(job, tree, route, &stems, planner.found(moved)).await?;
+            }
         }
     }
     let Planner { mut writes, wanted, doubted } = planner;

@@ -13,7 +13,7 @@ use super::{group_name, is_whole};
 use crate::halt::Result;
 use crate::job::Job;
 use crate::mapping::{Route, Subscription, Tree, pick};
-use crate::pipeline::placer::Lookup;
+use crate::pipeline::placer::{Lookup, Placer};
 use crate::pipeline::settle::{Mark, Writes, settle, settle_some};
 use crate::pipeline::sight;
 use crate::pipeline::writer::{file_if_lapsed, write};
@@ -177,8 +177,18 @@ impl Mirrored<'_> {
                     let there = cells.and_then(|cells| sight::identity_in(route, (&slot.key, &slot.prefix), cells));
                     slot.identity.clone().into_iter().chain(there)
                 };
-                let doubted: Vec<_> =
-                    slots.iter().flat_map(|(_, slot)| named(slot)).map(|identity| (route.index, identity)).collect();
+                let keys: BTreeSet<Row> = slots.iter().flat_map(|(_, slot)| named(slot)).collect();
+                let mut doubted: Vec<_> = keys.iter().map(|identity| (route.index, identity.clone())).collect();
+                // No verification sees an ancestor that `where` leaves out.
+                if route.parent.is_some() && tree.is_selective(route) {
+                    let rows = Lookup { route, columns: &route.placing, by: &route.identity, keys }.all(job).await?;
+                    for reader in [job, view] {
+                        let mut placer = Placer::unchecked(reader, tree);
+                        placer.places(route, &rows.iter().collect::<Vec<_>>()).await?;
+                        let identity = |it: &Image, above: &Route| (above.index, pick(&it.row(above), &above.identity));
+                        doubted.extend(placer.ancestors.iter().map(|it| identity(it, &tree.routes[it.route()])));
+                    }
+                }
                 self.step(Vec::new(), &doubted).await?;
             }
             settle_some(view, lease, tree, &mut self.letters, &requests).await?;
