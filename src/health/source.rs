@@ -35,11 +35,11 @@ pub(super) async fn warn(job: &Job, tree: &Tree, inspection: &mut Inspection) ->
         let is_followed = tree.followed != Following::Nothing;
         let Some(source) = job.source.as_ref().filter(|_| is_followed || route.has_rowid()) else { continue };
         let storage = job.retry.run(|| source.storage(&route.schema)).await?;
-        if route.has_rowid() && (storage.moves || (is_followed && storage.segments.is_none())) {
+        if route.has_rowid() && storage.moves {
             let fix = "disable row movement on an ordinary table, or name an `identity` and take ROWID out of the key";
             inspection.note(Level::Error, format!("a row of {} could get another ROWID unseen: {fix}", route.name));
         } else if is_followed && storage.segments.is_none() {
-            let fault = "so only `verify` finds a TRUNCATE or DDL on a partition";
+            let fault = "so only `verify` finds a TRUNCATE, a move or DDL on a partition";
             inspection.note(Level::Warning, format!("this account sees no segment ids of {}, {fault}", route.name));
         }
     }

@@ -88,10 +88,18 @@ fn narrow(route: &Route, start: &[u8], part: &Part, period: Period) -> Option<Sc
         return None;
     }
     let last = period.to.map(|to| to.saturating_sub(jiff::SignedDuration::from_nanos(1)));
-    let ends = if rest.is_empty() { [period.from, last] } else { [last, period.from] };
-    let [low, high] = ends.map(|end| {
+    // No key has a time that the part cannot write, so all times are on one side of it.
+    let bound = |end: Option<DateTime>, is_start: bool| {
         let mut key = start.to_vec();
-        end.map_or(Ok(()), |end| part.write(&Value::time(Time::from(end)), &route.zone, &mut key)).ok().map(|()| key)
-    });
-    Some(Scan { start: low?, ..Scan::prefix(&high?) })
+        match end.map(|end| (end, part.write(&Value::time(Time::from(end)), &route.zone, &mut key))) {
+            Some((end, Err(_))) if (end.year() > 2000) == is_start => None,
+            Some((_, Ok(()))) => Some(key),
+            _ => Some(start.to_vec()),
+        }
+    };
+    let Some((from, to)) = bound(period.from, true).zip(bound(last, false)) else {
+        return Some(Scan::prefix(&[start, b"-"].concat()));
+    };
+    let (low, high) = if rest.is_empty() { (from, to) } else { (to, from) };
+    Some(Scan { start: low, ..Scan::prefix(&high) })
 }

@@ -189,7 +189,8 @@ fn every_statement_passes_the_plsql_parser() {
     let (recorder, mut scripts) = (Scripted::new(Engine::Oracle, |_| None), Vec::new());
     for rig in [mview_log(), cdc()] {
         let route = Config::load(&rig.path("orcaferry.toml")).unwrap().trees.remove(0).routes.remove(0);
-        let source = recorder.source(&rig.own("job$")).with_existing([(route.table.clone(), route.own.changes.unwrap())]);
+        let source =
+            recorder.source(&rig.own("job$")).with_existing([(route.table.clone(), route.own.changes.unwrap())]);
         block_on(async {
             let table =
                 Logged { schema: source.describe(&route.table).await.unwrap().unwrap().into(), columns: vec![0, 1, 2] };

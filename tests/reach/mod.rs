@@ -3,6 +3,7 @@
 mod existing;
 mod gateways;
 mod oracle;
+mod readers;
 mod secure;
 mod site;
 mod variants;

@@ -81,6 +81,18 @@ def gateway(stack: Stack, scheme: str, port: str, flags: list[str]) -> list[str]
     return [*java[:at], f"{folder}:{java[at]}", *java[at + 1 :]]
 
 
+def reader(stack: Stack, script: str) -> list[str]:
+    """Runs an application's own file: Java, Python with happybase, or Ruby in HBase's shell."""
+    if script.endswith(".py"):
+        return [str(packages.venv(jvm.HERE / "happybase.requirements.txt") / "bin/python"), script]
+    flags = [*jvm.QUICK_START, "-Dlevel=ERROR"]
+    if script.endswith(".java"):
+        return jvm.command(stack, *flags, script)
+    shell = ["org.jruby.JarBootstrapMain", "--noninteractive", script]
+    jars = packages.jars(jvm.HERE / "shell.pom.xml") / "*"
+    return jvm.command(stack, *flags, *shell, classpath=[jars])
+
+
 def client_classes() -> Path:
     return jvm.classes("client", jvm.HERE / "client")
 

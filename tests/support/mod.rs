@@ -40,6 +40,11 @@ pub fn unique() -> String {
     format!("{:06X}", fastrand::Rng::new().u32(..1 << 24))
 }
 
+/// How many inputs a fuzzer tries: `usual`, unless `ORCAFERRY_FUZZ` says.
+pub fn fuzz_inputs(usual: u64) -> u64 {
+    std::env::var("ORCAFERRY_FUZZ").map_or(usual, |count| count.parse().expect("ORCAFERRY_FUZZ is a number"))
+}
+
 /// Waits for an event, and fails if it takes longer than `seconds`.
 #[track_caller]
 pub fn within(seconds: u64, event: &str, mut happened: impl FnMut() -> bool) {

@@ -29,6 +29,7 @@ import org.apache.hadoop.hbase.client.ConnectionFactory;
  * move|flush|compact|disable|enable|drop TABLE
  * list FOLDER                       the files below a folder of HDFS
  * inspect FILE                      what HBase's own checker says of an HFile
+ * bytes TYPE NUMBER                 what Bytes.toBytes makes of it
  * </pre>
  */
 public final class Client {
@@ -60,6 +61,7 @@ public final class Client {
       List<String> args = words.subList(2, words.size());
       switch (words.get(0)) {
         case "list" -> hdfs.list(words.get(1), lines);
+        case "bytes" -> lines.append(Forms.of(words.get(1), words.get(2))).append('\n');
         case "inspect" -> hdfs.inspect(words.get(1), lines);
         default -> run(admin, words.get(0), TableName.valueOf(words.get(1)), args, lines);
       }

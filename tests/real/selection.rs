@@ -1,0 +1,125 @@
+//! `columns`, `where` and `deletes`, by change table and by Kafka.
+
+use super::{assert_no_difference, route};
+use crate::support::application::Engine;
+use crate::support::assert_has;
+use crate::support::rig::Rig;
+use crate::support::topic::Topic;
+use serde_json::{Value, json};
+
+const TABLE: &str =
+    "CREATE TABLE TRADE$ (ID INTEGER PRIMARY KEY, MOBILE VARCHAR2(11), STATE VARCHAR2(9), NOTE VARCHAR2(9))";
+
+/// A source whose changes reach the job in one of three ways.
+struct Fed(Rig, Option<Topic>);
+
+impl Fed {
+    fn on_each_feed(settings: &str, test: impl Fn(Self)) {
+        for images in [None, Some("whole"), Some("partial")] {
+            let rig = Rig::on_kafka(Engine::Sqlite);
+            let topic = images.map(|_| Topic::of(&rig, 1));
+            let kafka = topic.as_ref().zip(images).map(|(topic, images)| {
+                format!("{}kafka.images = '{images}'\nkafka.decimals = 'string'\n", topic.settings("debezium-json"))
+            });
+            rig.sql(TABLE).sql(
+                "INSERT INTO TRADE$ VALUES (1, '10', 'paid', 'a'), (2, '20', 'test', 'b'), (3, '30', 'paid', 'c')",
+            );
+            let route = route(&format!("key = '{{MOBILE|reverse}}_{{ID}}'\n{settings}")).replace("'T$'", "'TRADE$'");
+            rig.config(&(kafka.unwrap_or_default() + &route)).load();
+            test(Self(rig, topic));
+        }
+    }
+
+    /// Runs a statement that changes the row with this id.
+    fn change(&self, id: u32, sql: &str) -> &Self {
+        let image = || -> Value {
+            let columns = "'ID', ID, 'MOBILE', MOBILE, 'STATE', STATE, 'NOTE', NOTE";
+            let found = self
+                .0
+                .application
+                .texts(&self.0.own(&format!("SELECT json_object({columns}) FROM TRADE$ WHERE ID = {id}")));
+            found.first().map_or(Value::Null, |row| serde_json::from_str(row).unwrap())
+        };
+        let before = image();
+        self.0.sql(&sql.replace('?', &id.to_string()));
+        self.1.iter().for_each(|topic| _ = topic.change(&before, &image()));
+        self
+    }
+}
+
+#[test]
+fn rows_come_and_go_as_they_meet_the_condition_and_only_listed_columns_are_cells() {
+    Fed::on_each_feed("where = \"state <> 'test'\"\ncolumns = ['note']\nbytes = { NOTE = 'text' }", |fed| {
+        assert_eq!(fed.0.rows("t"), ["01_1 NOTE=a", "03_3 NOTE=c"]);
+        fed.change(1, "UPDATE TRADE$ SET STATE = 'test' WHERE ID = ?")
+            .change(2, "UPDATE TRADE$ SET STATE = 'paid' WHERE ID = ?")
+            .change(3, "UPDATE TRADE$ SET STATE = 'sent', NOTE = 'd' WHERE ID = ?")
+            .change(4, "INSERT INTO TRADE$ VALUES (?, NULL, NULL, 'e')")
+            .change(5, "INSERT INTO TRADE$ VALUES (?, '50', 'paid', NULL)");
+        assert_eq!(fed.0.drain().rows("t"), ["02_2 NOTE=b", "03_3 NOTE=d"]);
+        for command in ["count", "verify", "verify --sample"] {
+            fed.0.run(0, command);
+        }
+    });
+}
+
+#[test]
+fn a_purge_spares_the_history_and_so_do_a_repair_and_a_reload() {
+    Fed::on_each_feed("deletes = 'keep'\ncolumns = ['NOTE']", |fed| {
+        fed.change(1, "DELETE FROM TRADE$ WHERE ID = ?")
+            .change(2, "UPDATE TRADE$ SET MOBILE = '40' WHERE ID = ?")
+            .change(3, "DELETE FROM TRADE$ WHERE ID = ?");
+        let (rig, rows) = (&fed.0, ["01_1 NOTE=a", "03_3 NOTE=c", "04_2 NOTE=b"]);
+        assert_eq!(rig.drain().rows("t"), rows);
+        assert_has(&rig.run(0, "verify --repair").said, &["2 rows kept"]);
+        assert_has(&rig.run(0, "count").said, &["2 kept"]);
+        rig.run(0, "reload --yes");
+        assert_eq!(rig.rows("t"), rows);
+
+        fed.change(3, "INSERT INTO TRADE$ VALUES (?, '30', 'new', NULL)");
+        assert_eq!(rig.drain().keys("t"), ["01_1", "04_2"], "a new row has none of a kept row's cells");
+        assert_eq!(assert_no_difference(rig)["routes"][0]["kept"], json!(1));
+    });
+}
+
+/// SQLite is the independent judge, where its SQL means what Oracle's does.
+#[test]
+fn a_condition_chooses_the_rows_that_sql_would() {
+    let rig = Rig::embedded();
+    rig.sql(
+        "PRAGMA case_sensitive_like = ON; CREATE TABLE T (ID INTEGER PRIMARY KEY, N NUMBER, S TEXT, AT DATE);
+         INSERT INTO T VALUES (1, -2.5, 'a%b', '2024-02-29 23:59:59'), (2, 10, 'ab', '2024-03-01 00:00:00'),
+           (3, 9, 'Aéb', NULL), (4, NULL, NULL, '2024-03-02 00:00:00'), (5, 5, 'abab', '1999-01-01 00:00:00')",
+    );
+    let day = "AT >= '2024-03-01 00:00:00'";
+    for (ours, theirs) in [
+        ("n > 9 or -2.5 >= n", None),
+        ("NOT (N = 9 OR S = 'ab')", None),
+        ("N NOT IN (9, NULL) OR N IN (5.0, 10)", None),
+        ("N NOT BETWEEN 0 AND 9 AND S IS NOT NULL", None),
+        ("N = ID OR N IS NULL", None),
+        ("S LIKE '%ab' OR S LIKE '__b' AND N != -2.5", None),
+        ("S NOT LIKE 'a!%%' ESCAPE '!'", None),
+        ("AT >= DATE '2024-03-01'", Some(day)),
+        ("AT >= to_date('01/03/2024', 'dd/mm/yyyy')", Some(day)),
+        ("AT > '2024-02-29 23:59:59'", Some(day)),
+    ] {
+        rig.config(&route(&format!("key = '{{ID}}'\nwhere = \"{ours}\"")));
+        let shown = rig.run(0, "check --show 9 --json").json()["show"]["rows"].clone();
+        let keys: Vec<&str> = shown.as_array().unwrap().iter().map(|row| row["key"].as_str().unwrap()).collect();
+        let wanted = rig.application.texts(&format!("SELECT ID || '' FROM T WHERE {}", theirs.unwrap_or(ours)));
+        assert_eq!(keys, wanted, "{ours}");
+    }
+    for (condition, complaint) in [
+        ("AT > SYSDATE", "must not change unless the row does"),
+        ("ID IN (SELECT 1)", "cannot have"),
+        ("N = 1; DROP TABLE T", "must be a condition in SQL"),
+        ("S = 1", "write text in quotes"),
+        ("AT > '01/03/2024'", "DATE '2024-03-01'"),
+        (&"(".repeat(3000), "must be a condition in SQL"),
+        (&"N = 1 OR ".repeat(500), "at most 4000 bytes"),
+    ] {
+        rig.config(&route(&format!("key = '{{ID}}'\nwhere = \"{condition}\"")));
+        assert_has(&rig.run(2, "check").said, &[complaint]);
+    }
+}
