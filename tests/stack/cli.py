@@ -7,7 +7,7 @@
   stack down          ends them all and deletes the folder
   stack env           prints the exports that the tests read: eval "$(stack env)"
   stack hbase         HBase's own client, a command on each line: see client/Client.java
-  stack read FILE     runs a .java, a .py or a .rb file that reads HBase
+  stack read FILE     runs a .java or a .py file that reads HBase
   stack parse-sql     checks a JSON array of Oracle statements on stdin with a PL/SQL parser
   stack gateway thrift|thrift2 PORT [FLAG...]    runs one of HBase's gateways
   stack oracle-tls PORT FOLDER                   runs the stand-in over TLS, with a new CA

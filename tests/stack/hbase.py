@@ -82,15 +82,10 @@ def gateway(stack: Stack, scheme: str, port: str, flags: list[str]) -> list[str]
 
 
 def reader(stack: Stack, script: str) -> list[str]:
-    """Runs an application's own file: Java, Python with happybase, or Ruby in HBase's shell."""
+    """Runs an application's own file: Java, or Python with happybase."""
     if script.endswith(".py"):
         return [str(packages.venv(jvm.HERE / "happybase.requirements.txt") / "bin/python"), script]
-    flags = [*jvm.QUICK_START, "-Dlevel=ERROR"]
-    if script.endswith(".java"):
-        return jvm.command(stack, *flags, script)
-    shell = ["org.jruby.JarBootstrapMain", "--noninteractive", script]
-    jars = packages.jars(jvm.HERE / "shell.pom.xml") / "*"
-    return jvm.command(stack, *flags, *shell, classpath=[jars])
+    return jvm.command(stack, *jvm.QUICK_START, "-Dlevel=ERROR", script)
 
 
 def client_classes() -> Path:
