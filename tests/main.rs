@@ -3,12 +3,14 @@
 mod bulk;
 mod commands;
 mod cutover;
+mod endurance;
 mod hazards;
 mod kafka;
 mod operations;
 mod plan;
 mod reach;
 mod real;
+mod release;
 mod servers;
 mod simulation;
 mod sqoop;

@@ -43,13 +43,16 @@ impl Application {
                 .unwrap();
             return Self::Sqlite(connection);
         }
+        Self::log_in(engine).unwrap()
+    }
+
+    pub fn log_in(engine: Engine) -> Result<Self, oracledb::Error> {
         let [user, password, address] = engine.login();
-        let config =
-            oracledb::Config::default().set_credentials(&user, &password).set_connect_string(&address).unwrap();
-        let connection = oracledb::connect(config).unwrap();
-        connection.execute("ALTER SESSION SET NLS_DATE_FORMAT = 'YYYY-MM-DD HH24:MI:SS'", &[]).unwrap();
-        connection.execute("ALTER SESSION SET NLS_TIMESTAMP_FORMAT = 'YYYY-MM-DD HH24:MI:SS.FF'", &[]).unwrap();
-        Self::Oracle(connection)
+        let config = oracledb::Config::default().set_credentials(&user, &password).set_connect_string(&address)?;
+        let connection = oracledb::connect(config)?;
+        connection.execute("ALTER SESSION SET NLS_DATE_FORMAT = 'YYYY-MM-DD HH24:MI:SS'", &[])?;
+        connection.execute("ALTER SESSION SET NLS_TIMESTAMP_FORMAT = 'YYYY-MM-DD HH24:MI:SS.FF'", &[])?;
+        Ok(Self::Oracle(connection))
     }
 
     /// Runs statements that end with semicolons. On Oracle they are left uncommitted.

@@ -28,14 +28,23 @@ struct Trade {
 pub struct Books {
     trades: BTreeMap<u32, Trade>,
     customers: BTreeMap<u64, Option<u8>>,
+    /// Books of different volumes have no row in common.
+    volume: u32,
 }
 
 impl Books {
+    /// Closes a volume, whose rows then never change again, and gives the next.
+    pub fn absorb(&mut self, closed: Self) -> Self {
+        self.trades.extend(closed.trades);
+        self.customers.extend(closed.customers);
+        Self { volume: closed.volume + 1, ..Self::default() }
+    }
+
     /// Changes the books, and gives the SQL that does the same.
     pub fn change(&mut self, random: &mut fastrand::Rng) -> String {
         let (id, mobile, second, note) = (
-            random.u32(..300),
-            13_800_000_000 + random.u64(..20),
+            self.volume * 300 + random.u32(..300),
+            13_800_000_000 + u64::from(self.volume) * 20 + random.u64(..20),
             random.u8(..4),
             random.bool().then(|| random.u8(..)),
         );
@@ -99,6 +108,11 @@ impl Books {
     }
 
     pub fn check(&self, rig: &Rig) {
+        assert_eq!(self.compare(rig).1, 0, "HBase differs from the application's books");
+    }
+
+    /// The number of cells that HBase should have, and of those that are missing, extra or different.
+    pub fn compare(&self, rig: &Rig) -> (usize, usize) {
         let reversed = |mobile: u64| mobile.to_string().chars().rev().collect::<String>();
         let note = |note: Option<u8>| note.map(|note| format!("n{note}"));
         let mut wanted = Vec::new();
@@ -124,19 +138,20 @@ impl Books {
             };
             wanted.extend(cells.into_iter().filter_map(seen));
         }
-        wanted.sort();
         assert!(wanted.len() > 500);
-        assert!(rig.cells("trade") == wanted, "HBase differs from the application's books");
-        let customer = |(&mobile, &own)| {
-            format!(
-                "{} MOBILE={mobile}{}",
-                reversed(mobile),
-                note(own).map_or(String::new(), |note| format!(" NOTE={note}"))
-            )
-        };
-        let mut customers: Vec<String> = self.customers.iter().map(customer).collect();
-        customers.sort();
-        assert_eq!(rig.rows("customer"), customers);
+        for (&mobile, &own) in &self.customers {
+            let cells = [("MOBILE", Some(mobile.to_string())), ("NOTE", note(own))].into_iter();
+            wanted.extend(cells.filter_map(|(name, value)| {
+                let (row, family) = (reversed(mobile).into(), "base".into());
+                Some(Seen { row, family, qualifier: name.into(), timestamp: 0, value: value?.into() })
+            }));
+        }
+        let undated = rig.cells("customer").into_iter().map(|cell| Seen { timestamp: 0, ..cell });
+        let (wanted, found): (BTreeSet<Seen>, BTreeSet<Seen>) =
+            (wanted.into_iter().collect(), rig.cells("trade").into_iter().chain(undated).collect());
+        let wrong: BTreeSet<_> = wanted.symmetric_difference(&found).map(|cell| (&cell.row, &cell.qualifier)).collect();
+        wrong.iter().take(9).for_each(|(row, name)| println!("wrong: {} {}", row.escape_ascii(), name.escape_ascii()));
+        (wanted.len(), wrong.len())
     }
 }
 

@@ -44,6 +44,10 @@ pub fn native() -> HBase {
 
 /// One of the commands that `tests/stack/client/Client.java` lists.
 pub fn java(command: &str) -> Vec<String> {
+    try_java(command).unwrap_or_else(|error| panic!("{command}: {error}"))
+}
+
+pub fn try_java(command: &str) -> Result<Vec<String>, String> {
     let mut client = CLIENT.lock().unwrap_or_else(PoisonError::into_inner);
     let start =
         || stack().arg("hbase").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
@@ -51,9 +55,11 @@ pub fn java(command: &str) -> Vec<String> {
     writeln!(client.stdin.as_mut().unwrap(), "{command}").unwrap();
     let mut lines = Vec::new();
     for line in BufReader::new(client.stdout.as_mut().unwrap()).lines().map(Result::unwrap) {
-        assert!(!line.starts_with("error"), "{command}: {line}");
+        if line.starts_with("error") {
+            return Err(line);
+        }
         if line == "ok" {
-            return lines;
+            return Ok(lines);
         }
         lines.push(line);
     }

@@ -8,6 +8,10 @@ pub struct Daemon {
     log: PathBuf,
 }
 
+pub fn signal(process: u32, name: &str) -> bool {
+    Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).status().unwrap().success()
+}
+
 impl Daemon {
     pub fn start(mut command: Command, log: PathBuf) -> Self {
         let file = std::fs::File::create(&log).unwrap();
@@ -24,9 +28,11 @@ impl Daemon {
     }
 
     pub fn signal(&self, name: &str) {
-        assert!(
-            Command::new("sh").args(["-c", &format!("kill -{name} {}", self.child.id())]).status().unwrap().success()
-        );
+        assert!(signal(self.child.id(), name));
+    }
+
+    pub fn open_files(&self) -> u64 {
+        std::fs::read_dir(format!("/proc/{}/fd", self.child.id())).unwrap().count() as u64
     }
 
     pub fn status(&mut self) -> Option<i32> {

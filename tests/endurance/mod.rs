@@ -1,0 +1,111 @@
+//! The soak: both feeds under constant writes, while everything fails at random. `tests/soak` runs it.
+
+mod applications;
+mod faults;
+
+use crate::support::application::Engine;
+use crate::support::books::{Books, Closing, ROUTES, TABLES};
+use crate::support::daemon::Daemon;
+use crate::support::rig::{Rig, TRADE_ROUTE, TRADE_TABLE};
+use crate::support::topic::Topic;
+use crate::support::{cluster, server};
+use faults::Faults;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+const PARTITIONS: u64 = 4;
+
+/// A daemon, under a user id of its own by which it can be cut off.
+struct Member<'a> {
+    rig: &'a Rig,
+    user: u32,
+    daemon: Daemon,
+    /// One of each job's two is never killed, so that a leak would show.
+    mortal: bool,
+    /// Its megabytes and its open files, after each fault.
+    samples: Vec<[u64; 2]>,
+}
+
+impl<'a> Member<'a> {
+    fn start(rig: &'a Rig, user: u32, mortal: bool) -> Self {
+        let mut command = Command::new(rig.path("orcaferry"));
+        command.arg("run").current_dir(rig.path("")).uid(user);
+        let daemon = Daemon::start(command, rig.path(&format!("{}.log", crate::support::unique())));
+        Self { rig, user, daemon, mortal, samples: Vec::new() }
+    }
+
+    /// The medians of the second quarter of its life and of the last.
+    fn growth(&self, measure: usize) -> [u64; 2] {
+        [1, 3].map(|quarter| {
+            let span = self.samples.len() * quarter / 4..self.samples.len() * (quarter + 1) / 4;
+            let mut values: Vec<u64> = self.samples[span].iter().map(|sample| sample[measure]).collect();
+            values.sort();
+            values[values.len() / 2]
+        })
+    }
+}
+
+#[test]
+#[ignore = "it takes half an hour, in a network of its own: tests/soak"]
+fn no_cell_is_wrong_and_nothing_leaks_whatever_fails() {
+    let [minutes, seed] = ["ORCAFERRY_SOAK_MINUTES", "ORCAFERRY_SOAK_SEED"].map(|name| server(name).parse().unwrap());
+    let mut rigs = [Engine::Oracle, Engine::Sqlite].map(|engine| Rig::new(engine, Some(cluster::share())));
+    let topic = Topic::of(&rigs[1], PARTITIONS as i32);
+    let (mut books, mut random) = ([Books::default(), Books::default()], fastrand::Rng::with_seed(seed));
+    for ((rig, books), feed) in rigs.iter().zip(&mut books).zip([String::new(), topic.settings("debezium-json")]) {
+        rig.sql(TRADE_TABLE).sql(TABLES).sql(applications::COUNTER);
+        rig.sql(&(0..600).map(|_| books.change(&mut random) + ";").collect::<String>());
+        rig.config(&format!("{feed}snapshot.chunk_rows = 20\n{TRADE_ROUTE}{ROUTES}")).run(0, "init");
+        std::fs::copy(env!("CARGO_BIN_EXE_orcaferry"), rig.path("orcaferry")).unwrap();
+        for path in std::fs::read_dir(rig.path("")).unwrap().map(|entry| entry.unwrap().path()).chain([rig.path("")]) {
+            std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o777)).unwrap();
+        }
+    }
+
+    let (closed, [on_oracle, on_kafka]) = (AtomicBool::new(false), &mut books);
+    let (suffixes, sqlite) = (rigs.each_ref().map(|rig| rig.own("$")), rigs[1].connect());
+    let (mut faults, [one, other]) = (Faults::new(random.fork()), [random.fork(), random.fork()]);
+    let (changes, growth) = std::thread::scope(|threads| {
+        let (closed, topic, suffixes, _closing) = (&closed, &topic, &suffixes, Closing(&closed));
+        let writers = [
+            threads.spawn(move || applications::on_oracle(on_oracle, one, &suffixes[0], closed)),
+            threads.spawn(move || applications::on_kafka(on_kafka, other, &suffixes[1], closed, (sqlite, topic))),
+        ];
+        let mut members: Vec<Member> =
+            (0..4).map(|at| Member::start(&rigs[at / 2], 61_000 + at as u32, at % 2 == 1)).collect();
+        let began = Instant::now();
+        while began.elapsed() < Duration::from_secs(minutes * 60) {
+            faults.strike(&mut members);
+            for member in &mut members {
+                assert_eq!(member.daemon.status(), None, "a daemon has ended by itself");
+                member.samples.push([member.daemon.resident_megabytes(), member.daemon.open_files()]);
+            }
+        }
+        closed.store(true, Ordering::Relaxed);
+        let changes = writers.map(|writer| writer.join().unwrap());
+        topic.flush();
+        rigs.iter().for_each(|rig| _ = rig.drain());
+        members.iter().for_each(|member| member.daemon.signal("TERM"));
+        members.iter_mut().for_each(|member| assert_eq!(member.daemon.wait(120), 0));
+        let survivors = members.iter().filter(|member| !member.mortal);
+        (changes, survivors.map(|member| [member.growth(0), member.growth(1)]).collect::<Vec<_>>())
+    });
+
+    println!("seed {seed}, {minutes} minutes, {changes:?} transactions by trigger and by Kafka\n{:#?}", faults.tally);
+    println!("megabytes, and open files, early and late: {growth:?}");
+    rigs[0].application = rigs[0].connect();
+    for (rig, books) in rigs.iter().zip(&books) {
+        let before = books.compare(rig.drain());
+        ["trade", "customer"].iter().for_each(|table| drop(cluster::java(&format!("compact {}", rig.table(table)))));
+        let after = books.compare(rig);
+        println!("{} cells, of which {} are wrong, and {} after a major compaction", before.0, before.1, after.1);
+        assert_eq!((before.1, after.1), (0, 0));
+        rig.run(0, "verify");
+    }
+    for [megabytes, files] in growth {
+        assert!(megabytes[1] <= megabytes[0] * 5 / 4 + 10 && files[1] <= files[0] + 10, "something leaks");
+    }
+}
