@@ -7,6 +7,7 @@ mod control;
 mod count;
 mod cutover;
 mod demo;
+mod describe;
 mod init;
 mod letters;
 mod output;
@@ -109,6 +110,10 @@ enum Command {
     Teardown(teardown::Flags),
     /// Run a Sqoop command line that imports into HBase
     Sqoop(sqoop::Flags),
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, in roff
+    Manual,
 }
 
 #[derive(Args, Clone, Copy, Default)]
@@ -172,6 +177,8 @@ impl Cli {
             Command::Query(flags) => context()?.interruptible(async |context| query::run(context, flags).await).await,
             Command::Verify(flags) => verify::run(&context()?, flags).await,
             Command::DeadLetters(action) => letters::run(&context()?, action).await,
+            Command::Completions { shell } => Ok(describe::completions(*shell)),
+            Command::Manual => Ok(describe::manual()),
             Command::Pause => control::pause(&context()?, true).await,
             Command::Resume => control::pause(&context()?, false).await,
             Command::Rate(rate) => control::rate(&context()?, rate).await,

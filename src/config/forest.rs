@@ -6,9 +6,13 @@ use super::reader::Section;
 use super::{At, CaptureKind, KafkaSettings, ParentSpec, RouteSpec, SourceUrl, TreeSpec};
 use crate::mapping::Template;
 use orcaferry_api::{TableName, Target};
+use std::collections::HashMap;
 
 /// Finding a row's place takes a read for each of its ancestors.
 const MOST_LEVELS: usize = 16;
+
+/// The proof compares each route with every other in its family.
+const MOST_ROUTES: usize = 5000;
 
 /// What the other sections say. What is wrong in them is `None`.
 #[derive(Clone, Copy)]
@@ -24,9 +28,13 @@ pub(super) fn in_namespace(namespace: Option<&str>, table: &str) -> String {
 
 pub(super) fn trees(sections: Vec<Section>, around: Around) -> Vec<TreeSpec> {
     let drafts: Vec<Draft> = sections.into_iter().map(|section| draft(section, around)).collect();
-    let find = |table: &TableName| {
-        drafts.iter().position(|draft| draft.source.as_ref().is_some_and(|at| at.value.1 == *table))
-    };
+    if let Some(Draft { section, .. }) = drafts.get(MOST_ROUTES) {
+        section.complain(&section.span, format!("a job has at most {MOST_ROUTES} routes: move some trees to another"));
+        return Vec::new();
+    }
+    let named = drafts.iter().enumerate().rev().filter_map(|(at, draft)| Some((&draft.source.as_ref()?.value.1, at)));
+    let positions: HashMap<&TableName, usize> = named.collect();
+    let find = |table: &TableName| positions.get(table).copied();
     let mut parents = vec![None; drafts.len()];
     for (at, draft) in drafts.iter().enumerate() {
         if let Some(source) = draft.source.as_ref().filter(|source| find(&source.value.1) != Some(at)) {

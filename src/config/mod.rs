@@ -25,10 +25,14 @@ use crate::valve::Caps;
 use jiff::tz::TimeZone;
 use orcaferry_api::{Compression, TableName, Target};
 use secrecy::SecretString;
+use std::fs::File;
+use std::io::Read;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
+
+const MOST_BYTES: u64 = 4 << 20;
 
 #[derive(Debug)]
 pub struct Config {
@@ -48,13 +52,17 @@ pub struct Config {
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, Halt> {
-        let text = std::fs::read_to_string(path).map_err(|why| {
+        let read = |file: File| std::io::read_to_string(file.take(MOST_BYTES + 1));
+        let text = File::open(path).and_then(read).map_err(|why| {
             let fix = match why.kind() {
                 std::io::ErrorKind::InvalidData => "save it as UTF-8",
                 _ => "name the config with --config",
             };
             Halt::Usage(format!("cannot read {}: {why}; {fix}", path.display()))
         })?;
+        if text.len() as u64 > MOST_BYTES {
+            return Err(Halt::Usage(format!("{} is over 4 MiB, so it is no config: check --config", path.display())));
+        }
         Self::parse(path, &text)
     }
 

@@ -2,6 +2,9 @@ use crate::halt::Halt;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use std::path::Path;
 
+/// Drawing one takes a pass over the file.
+const MOST_SHOWN: usize = 100;
+
 /// Bytes of the config file.
 pub type Span = std::ops::Range<usize>;
 
@@ -31,7 +34,8 @@ impl Document {
             let snippet = Snippet::source(&self.text).path(&self.path).annotation(place);
             Renderer::plain().render(&[Level::ERROR.primary_title(&problem.message).element(snippet)])
         };
-        Halt::Config(problems.iter().map(show).collect())
+        let rest = problems.len().checked_sub(MOST_SHOWN + 1).map(|rest| format!("error: and {} more", rest + 1));
+        Halt::Config(problems.iter().take(MOST_SHOWN).map(show).chain(rest).collect())
     }
 }
 

@@ -8,11 +8,30 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use orcaferry_api::{Cell, Scan, StoredRow, Target};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
 const SMALL_SCANS_AT_ONCE: usize = 16;
 /// They come with their values, which may be large.
 const ROWS_A_GET: usize = 500;
 pub const REGIONS_AT_ONCE: usize = 4;
+
+/// The bytes that one batch may yet read. Once they are used up its reads come short, and it must be given up.
+pub struct Room(AtomicIsize);
+
+impl Room {
+    pub fn new(bytes: usize) -> Self {
+        Self(AtomicIsize::new(bytes as isize))
+    }
+
+    fn take(&self, rows: &[StoredRow]) {
+        let cells = rows.iter().flat_map(|row| row.cells.iter().map(|cell| row.key.len() + cell.qualifier.len()));
+        self.0.fetch_sub(cells.map(|bytes| bytes + size_of::<Cell>()).sum::<usize>() as isize, Relaxed);
+    }
+
+    pub fn is_used_up(&self) -> bool {
+        self.0.load(Relaxed) < 0
+    }
+}
 
 /// Each cell of a row, with the position among `routes` of the one that owns it. The proof allows at most one.
 pub fn owners<'a>(
@@ -31,6 +50,7 @@ pub async fn under(
     tree: &Tree,
     top: &Route,
     places: &[Place],
+    room: &Room,
     mut found: impl FnMut(&Route, &[u8], &[u8], usize, i64),
 ) -> Result<()> {
     if places.is_empty() {
@@ -55,15 +75,16 @@ pub async fn under(
             }
         };
         let Some(text) = goes_on else {
-            for places in places.chunks(ROWS_A_GET) {
+            for places in places.chunks(ROWS_A_GET).take_while(|_| !room.is_used_up()) {
                 let keys: Vec<&[u8]> = places.iter().map(|place| &place.key[..]).collect();
                 let rows = job.get(target, &keys).await?;
+                room.take(&rows);
                 places.iter().zip(&rows).for_each(|(place, row)| sift(place, row));
             }
             continue;
         };
         let scans: Vec<_> =
-            places.iter().map(|place| keys_with(job, target, [&place.key[..], &text].concat())).collect();
+            places.iter().map(|place| keys_with(job, target, [&place.key[..], &text].concat(), room)).collect();
         let mut scans = stream::iter(scans).buffered(SMALL_SCANS_AT_ONCE);
         for place in places {
             scans.try_next().await?.iter().flatten().for_each(|row| sift(place, row));
@@ -78,12 +99,13 @@ pub async fn from_stems(
     tree: &Tree,
     top: &Route,
     stems: &BTreeSet<Vec<u8>>,
+    room: &Room,
     mut found: impl FnMut(&Route, &[u8], &[u8], usize, i64),
 ) -> Result<()> {
     let mut groups = BTreeMap::<_, Vec<&Route>>::new();
     tree.subtree(top.index).into_iter().for_each(|route| groups.entry(&route.target).or_default().push(route));
     for (target, routes) in groups {
-        let scans: Vec<_> = stems.iter().map(|stem| keys_with(job, target, stem.clone())).collect();
+        let scans: Vec<_> = stems.iter().map(|stem| keys_with(job, target, stem.clone(), room)).collect();
         let mut scans = stream::iter(scans).buffered(SMALL_SCANS_AT_ONCE);
         while let Some(rows) = scans.try_next().await? {
             for row in &rows {
@@ -96,13 +118,13 @@ pub async fn from_stems(
     Ok(())
 }
 
-async fn keys_with(job: &Job, target: &Target, prefix: Vec<u8>) -> Result<Vec<StoredRow>> {
-    let mut rows = Vec::new();
-    let keep = |page| {
+async fn keys_with(job: &Job, target: &Target, prefix: Vec<u8>, room: &Room) -> Result<Vec<StoredRow>> {
+    let (mut range, mut rows) = (Some(Scan { keys_only: true, ..Scan::prefix(&prefix) }), Vec::new());
+    while range.is_some() && !room.is_used_up() {
+        let page = job.page(target, &mut range).await?;
+        room.take(&page);
         rows.extend(page);
-        Ok(())
-    };
-    job.scan(target, Scan { keys_only: true, ..Scan::prefix(&prefix) }, keep).await?;
+    }
     Ok(rows)
 }
 

@@ -1,7 +1,7 @@
 //! From the syntax of a condition to its tests. Oracle would convert between types by the session's settings, so here
 //! nothing is converted but a literal.
 
-use super::{Operand, Test};
+use super::{Holds, Operand, Test};
 use orcaferry_api::{Schema, Time, Type, Value};
 use sqlparser::ast::{self, BinaryOperator as Op, Expr, FunctionArguments, InTarget, UnaryOperator};
 use std::cmp::Ordering;
@@ -13,7 +13,8 @@ fn unsupported(expr: &Expr) -> String {
     )
 }
 
-fn comparison(op: &Op) -> Option<[fn(Ordering) -> bool; 2]> {
+/// As it is, and with its sides swapped.
+fn comparison(op: &Op) -> Option<[Holds; 2]> {
     Some(match op {
         Op::Eq => [Ordering::is_eq; 2],
         Op::NotEq => [Ordering::is_ne; 2],
@@ -159,7 +160,7 @@ impl Binder<'_> {
         Ok(at)
     }
 
-    fn compare(&mut self, left: &Expr, holds: fn(Ordering) -> bool, right: &Expr) -> Result<Test, String> {
+    fn compare(&mut self, left: &Expr, holds: Holds, right: &Expr) -> Result<Test, String> {
         let column = self.column(left)?;
         let (own, ty) = (&self.schema.columns[column], self.schema.columns[column].ty);
         let unlike = || {

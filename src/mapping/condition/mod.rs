@@ -24,6 +24,8 @@ pub struct Condition {
     test: Test,
 }
 
+type Holds = fn(Ordering) -> bool;
+
 #[derive(Clone, Debug)]
 enum Test {
     All(Vec<Test>),
@@ -33,7 +35,7 @@ enum Test {
     Compare {
         column: usize,
         ty: Type,
-        holds: fn(Ordering) -> bool,
+        holds: Holds,
         other: Operand,
     },
     /// `None` is `%`, and `Some(None)` is `_`.

@@ -16,17 +16,21 @@ pub use writes::{Spot, Writes};
 
 use super::placer::{Lookup, Placer};
 use super::sight::{self, Sight};
+use super::stored::Room;
 use super::writer::{file_if_lapsed, write};
 use crate::halt::Result;
 use crate::job::Job;
 use crate::mapping::{Route, Tree};
 use crate::state::{Image, Lease, Letters, Requests};
 use gather::Gathered;
-use orcaferry_api::{Change, Kind};
+use orcaferry_api::{Change, Kind, System};
 use repair::Asker;
 
 /// The most bytes of rows that a batch of several marks may read. A larger one is halved.
 const BATCH_BYTES: usize = 48 << 20;
+
+/// The same for one mark, which cannot be halved.
+const MOST_BYTES: usize = 1 << 30;
 
 pub struct Mark {
     pub change: Change,
@@ -44,10 +48,19 @@ impl Mark {
 pub async fn settle(job: &Job, lease: &Lease, tree: &Tree, letters: &mut Letters, marks: &[Mark]) -> Result<()> {
     let (mut batches, before) = (vec![marks], letters.counts.clone());
     while let Some(marks) = batches.pop() {
-        let room = if marks.len() > 1 { BATCH_BYTES } else { usize::MAX };
-        match gather::gather(job, tree, marks, room).await? {
-            Some(gathered) => apply(job, lease, tree, letters, &gathered).await?,
-            None => batches.extend([&marks[marks.len() / 2..], &marks[..marks.len() / 2]]),
+        let room = if marks.len() > 1 { BATCH_BYTES } else { MOST_BYTES };
+        let done = match gather::gather(job, tree, marks, room).await? {
+            Some(gathered) => apply(job, lease, tree, letters, &gathered, &Room::new(room)).await?,
+            None => false,
+        };
+        match marks {
+            _ if done => {}
+            [mark] => {
+                let name = &tree.routes[mark.change.table].name;
+                let fault = format!("a row of {name} has moved with over 1 GiB of descendants, too many for one step");
+                return Err(System::Source.stale(fault).into());
+            }
+            _ => batches.extend([&marks[marks.len() / 2..], &marks[..marks.len() / 2]]),
         }
     }
     tree.routes.iter().for_each(|route| Letters::report(job, route, before[route.index], letters.counts[route.index]));
@@ -94,7 +107,15 @@ pub async fn settle_some(
     write(job, lease, &requests.removals.iter().collect::<Vec<_>>()).await?.all()
 }
 
-async fn apply(job: &Job, lease: &Lease, tree: &Tree, letters: &mut Letters, gathered: &[Gathered]) -> Result<()> {
+/// False if it would have had to read more of HBase than there is room for, and has written no cell.
+async fn apply(
+    job: &Job,
+    lease: &Lease,
+    tree: &Tree,
+    letters: &mut Letters,
+    gathered: &[Gathered],
+    room: &Room,
+) -> Result<bool> {
     let (mut placer, tick) = (Placer::new(job, tree), lease.tick(job).await?);
     let claims = async |kind| {
         write(job, lease, &gathered[0].contest.claims(job, tree.root(), kind, tick).iter().collect::<Vec<_>>())
@@ -102,7 +123,10 @@ async fn apply(job: &Job, lease: &Lease, tree: &Tree, letters: &mut Letters, gat
             .all()
     };
     claims(Kind::Put).await?;
-    let (writes, doubted) = plan::plan(job, tree, &mut placer, gathered, tick).await?;
+    let (writes, doubted) = plan::plan(job, tree, &mut placer, gathered, tick, room).await?;
+    if room.is_used_up() {
+        return Ok(false);
+    }
     let mut ended = writes.carry_out(job, lease, letters).await.map(drop);
     if ended.is_ok() {
         ended = repair::repair(job, lease, tree, letters, &doubted, Asker::Departure).await;
@@ -116,5 +140,5 @@ async fn apply(job: &Job, lease: &Lease, tree: &Tree, letters: &mut Letters, gat
             in_flight.extend(gathered.images().map(|row| Image::of(route, row)));
         }
     }
-    file_if_lapsed(job, lease, tree, &in_flight, ended).await
+    file_if_lapsed(job, lease, tree, &in_flight, ended).await.map(|()| true)
 }

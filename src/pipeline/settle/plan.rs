@@ -6,7 +6,8 @@ use crate::halt::Result;
 use crate::job::Job;
 use crate::mapping::{Cause, Place, Route, Tree};
 use crate::pipeline::placer::Placer;
-use crate::pipeline::{sight, stored};
+use crate::pipeline::sight;
+use crate::pipeline::stored::{self, Room};
 use crate::state;
 use orcaferry_api::{Mutation, Row, Value};
 use std::collections::{BTreeMap, BTreeSet};
@@ -42,6 +43,7 @@ pub async fn plan<'a>(
     placer: &mut Placer<'a>,
     gathered: &[Gathered],
     tick: i64,
+    room: &Room,
 ) -> Result<(Writes<'a>, Vec<state::Slot>)> {
     let mut planner = Planner { writes: Writes::new(tree, tick), wanted: Wanted::default(), doubted: BTreeSet::new() };
     let mut maybe_stored: Vec<(&Route, Place)> = Vec::new();
@@ -94,13 +96,13 @@ pub async fn plan<'a>(
         to_read[1].extend(arrived.flat_map(|row| route.outposts(row, placer.parent(route, row))));
         for (places, moved) in to_read.iter().zip([false, true]) {
             planner.writes.left.extend(places.iter().map(|place| state::Slot::at(route, place, None)));
-            stored::under(job, tree, route, places, planner.found(moved)).await?;
+            stored::under(job, tree, route, places, room, planner.found(moved)).await?;
         }
         if let Some(link) = route.parent.as_ref().filter(|_| route.is_detached()) {
             for moved in [false, true] {
                 let left = gathered[link.route].departed.iter().filter(|(_, departure)| departure.moved == moved);
                 let stems = left.filter_map(|(parent, _)| route.key.stem(parent, &route.zone)).collect();
-                stored::from_stems(job, tree, route, &stems, planner.found(moved)).await?;
+                stored::from_stems(job, tree, route, &stems, room, planner.found(moved)).await?;
             }
         }
     }

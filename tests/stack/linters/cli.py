@@ -33,6 +33,7 @@ def _scripts(*interpreters: str) -> list[Path]:
 
 def _rust() -> Iterator[Command]:
     system.program("cc", "build-essential")
+    yield ["scripts/licences"]
     yield ["cargo", "fmt", "--all", "--check"]
     yield ["cargo", "clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"]
 
