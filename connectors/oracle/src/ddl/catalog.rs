@@ -6,7 +6,8 @@
 use super::edit::{Edit, Edits, Index};
 use super::statement::{self, Effect};
 use super::table::Table;
-use super::{Problem, script};
+use super::{Problem, Reading, script};
+use orcaferry_api::catalog::{Described, MAX_TABLES};
 use orcaferry_api::{Schema, TableName};
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -36,6 +37,8 @@ pub(super) struct Catalog<'a> {
     live: HashMap<String, Vec<usize>>,
     waiting: HashMap<String, Vec<(TableName, Place, Edit)>>,
     tables_of_index: HashMap<String, Vec<usize>>,
+    /// The entries by names that they had before, which foreign keys may still have.
+    renamed: HashMap<TableName, usize>,
     /// Entries that have just got their name, and are not in `live` yet.
     named: Vec<usize>,
     problems: Vec<(Place, String)>,
@@ -63,6 +66,10 @@ impl<'a> Catalog<'a> {
 
     pub fn run(&mut self, file: usize, text: &str) {
         for statement in script::split(text) {
+            if self.entries.len() > MAX_TABLES {
+                let message = format!("the files create over {MAX_TABLES} tables: give fewer at a time");
+                return self.unreadable(file, Problem::new(0, message));
+            }
             match statement.and_then(|statement| Ok((statement.line, statement::parse(&statement)?))) {
                 Ok((line, Some(effect))) => self.take(Place { file, line }, effect),
                 Ok((_, None)) => {}
@@ -161,6 +168,7 @@ impl<'a> Catalog<'a> {
         match self.candidates(&name)[..] {
             [] => self.waiting.entry(name.name.clone()).or_default().push((name, place, edit)),
             [at] => self.apply(at, place, edit),
+            _ if matches!(edit, Edit::Comment { .. }) => {}
             _ => self.problems.push((place, format!("several owners have a table {name}: write the owner"))),
         }
     }
@@ -176,6 +184,7 @@ impl<'a> Catalog<'a> {
                 return self.problems.push((place, format!("{new} exists already: drop it first")));
             }
             let old = std::mem::replace(&mut self.entries[at].name, new);
+            self.renamed.insert(old.clone(), at);
             self.live.entry(old.name).or_default().retain(|&other| other != at);
             self.named.push(at);
         } else if let Some(Err(message)) = entry.table.as_mut().map(|table| table.apply(edit)) {
@@ -188,18 +197,34 @@ impl<'a> Catalog<'a> {
         if place.line == 0 { file.to_string() } else { format!("{file}:{}", place.line) }
     }
 
-    pub fn finish(mut self) -> Result<Vec<Schema>, Vec<String>> {
+    /// With each foreign key's parent and its columns named as they are in the end.
+    fn described(&self, entry: &Entry) -> Option<Described> {
+        let mut described = entry.table.as_ref()?.described(entry.name.clone());
+        for key in &mut described.foreign_keys {
+            let owner = key.parent.owner.clone().or(entry.name.owner.clone());
+            key.parent.owner = owner;
+            let at = self.candidates(&key.parent).first().or(self.renamed.get(&key.parent)).copied();
+            if let Some(Entry { name, table: Some(parent), .. }) = at.map(|at| &self.entries[at]) {
+                key.parent = name.clone();
+                key.parent_columns.iter_mut().for_each(|column| *column = parent.present_name(column).to_owned());
+            }
+        }
+        Some(described)
+    }
+
+    /// `list` is what the user calls the list of files.
+    pub fn finish(mut self, list: &str) -> Reading {
         for (name, place, edit) in self.waiting.values().flatten() {
             if edit.shapes() && !self.incomplete {
-                let fix = "add the file that does to `[source] ddl`, or remove this statement";
+                let fix = format!("add the file that does to {list}, or remove this statement");
                 self.problems.push((*place, format!("no statement creates {name}: {fix}")));
             }
         }
         self.problems.sort();
         self.problems.dedup();
-        if !self.problems.is_empty() {
-            return Err(self.problems.iter().map(|(place, text)| format!("{}: {text}", self.show(*place))).collect());
+        Reading {
+            tables: self.entries.iter().filter_map(|entry| self.described(entry)).collect(),
+            problems: self.problems.iter().map(|(place, text)| format!("{}: {text}", self.show(*place))).collect(),
         }
-        Ok(self.entries.into_iter().filter_map(|entry| Some(entry.table?.schema(entry.name))).collect())
     }
 }

@@ -45,6 +45,7 @@ pub(super) fn read(tokens: &mut Tokens, modify: bool, edits: &mut Edits) -> Resu
             break;
         }
     }
+    rules.extend(tokens.remark(line).map(|text| Edit::Comment { column: Some(name.clone()), text }));
     let edit = match declared {
         _ if modify => Edit::ModifyColumn { name, declared },
         Some(declared) => Edit::AddColumn { name, declared },

@@ -38,6 +38,7 @@ fn read(
     columns: impl Fn(&mut Tokens) -> Result<Vec<String>, Problem>,
 ) -> Result<Option<Constraint>, Problem> {
     let name = if tokens.eat("CONSTRAINT") { Some(tokens.name()?) } else { None };
+    let mut references = None;
     let (rule, columns) = if tokens.eat("PRIMARY KEY") {
         (Rule::Primary, columns(tokens)?)
     } else if tokens.eat("UNIQUE") {
@@ -48,12 +49,12 @@ fn read(
         tokens.skip()?;
         (Rule::Other, Vec::new())
     } else if tokens.eat("FOREIGN KEY") || tokens.is("REFERENCES") {
-        tokens.skip_group()?;
+        let own = if tokens.is("(") { tokens.list(Tokens::name)? } else { columns(tokens)? };
         tokens.expect("REFERENCES")?;
-        tokens.object()?;
-        tokens.skip_group()?;
+        let parent = tokens.object()?;
+        references = Some((parent, if tokens.is("(") { tokens.list(Tokens::name)? } else { Vec::new() }));
         let _ = tokens.eat("ON DELETE CASCADE") || tokens.eat("ON DELETE SET NULL");
-        (Rule::Other, Vec::new())
+        (Rule::Other, own)
     } else if name.is_none() {
         return Ok(None);
     } else if tokens.eat("NULL") {
@@ -61,7 +62,7 @@ fn read(
     } else {
         return Err(tokens.expected("a constraint"));
     };
-    let mut constraint = Constraint::new(name, rule, columns);
+    let mut constraint = Constraint { references, ..Constraint::new(name, rule, columns) };
     constraint.set(state(tokens)?);
     Ok(Some(constraint))
 }

@@ -1,25 +1,48 @@
 //! What a statement can do to one table.
 
+use orcaferry_api::TableName;
+
 /// Each with its line.
 pub(super) type Edits = Vec<(usize, Edit)>;
 
 #[derive(Clone)]
 pub(super) enum Edit {
-    AddColumn { name: String, declared: String },
-    ModifyColumn { name: String, declared: Option<String> },
+    AddColumn {
+        name: String,
+        declared: String,
+    },
+    ModifyColumn {
+        name: String,
+        declared: Option<String>,
+    },
     AllowNull(String),
     DropColumn(String),
-    RenameColumn { from: String, to: String },
+    RenameColumn {
+        from: String,
+        to: String,
+    },
     AddConstraint(Constraint),
     SetState(Which, State),
     DropConstraint(Which),
-    RenameConstraint { from: String, to: String },
+    RenameConstraint {
+        from: String,
+        to: String,
+    },
     AddIndex(Index),
     SetUsable(String, bool),
     DropIndex(String),
     DropIndexOf(Which),
-    RenameIndex { from: String, to: String },
+    RenameIndex {
+        from: String,
+        to: String,
+    },
     RenameTable(String),
+    /// On a column, or else on the table.
+    Comment {
+        column: Option<String>,
+        text: String,
+    },
+    Temporary,
 }
 
 impl Edit {
@@ -62,13 +85,15 @@ pub(super) struct Constraint {
     pub name: Option<String>,
     pub rule: Rule,
     pub columns: Vec<String>,
+    /// For a foreign key, the parent and its columns.
+    pub references: Option<(TableName, Vec<String>)>,
     pub enabled: bool,
     pub validated: bool,
 }
 
 impl Constraint {
     pub fn new(name: Option<String>, rule: Rule, columns: Vec<String>) -> Self {
-        Self { name, rule, columns, enabled: true, validated: true }
+        Self { name, rule, columns, references: None, enabled: true, validated: true }
     }
 
     /// ENABLE alone validates, and DISABLE alone does not.

@@ -9,6 +9,8 @@ mod catalog;
 mod column;
 mod constraint;
 mod edit;
+#[cfg(test)]
+mod fuzz;
 mod script;
 mod statement;
 mod table;
@@ -17,22 +19,43 @@ mod tests;
 mod text;
 mod tokens;
 
-pub use text::is_encoding;
+pub use text::{MAX_FILE_BYTES, is_encoding};
 
 use catalog::Catalog;
 use orcaferry_api::Schema;
+use orcaferry_api::catalog::Described;
 use std::path::PathBuf;
+
+/// Where the user names the files and their encoding, for messages.
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub files: &'static str,
+    pub encoding: &'static str,
+}
+
+pub struct Reading {
+    /// Where there are problems, some may be missing or incomplete.
+    pub tables: Vec<Described>,
+    pub problems: Vec<String>,
+}
 
 /// The tables that the files leave behind when they are run in order, or every problem as `FILE:LINE: cause: remedy`.
 pub fn read(files: &[PathBuf], encoding: &str) -> Result<Vec<Schema>, Vec<String>> {
+    let settings = Settings { files: "`[source] ddl`", encoding: "`[source] encoding`" };
+    let Reading { tables, problems } = describe(files, encoding, settings);
+    if problems.is_empty() { Ok(tables.into_iter().map(|table| table.schema).collect()) } else { Err(problems) }
+}
+
+/// As [`read`], with foreign keys and comments, and with what could be read despite the problems.
+pub fn describe(files: &[PathBuf], encoding: &str, settings: Settings) -> Reading {
     let mut catalog = Catalog::new(files);
     for (file, path) in files.iter().enumerate() {
-        match text::load(path, encoding) {
+        match text::load(path, encoding, settings) {
             Ok(text) => catalog.run(file, &text),
             Err(problem) => catalog.unreadable(file, problem),
         }
     }
-    catalog.finish()
+    catalog.finish(settings.files)
 }
 
 #[derive(Debug)]

@@ -23,7 +23,7 @@ pub(super) fn among(word: &str, list: &str) -> bool {
     list.split(' ').any(|each| each.eq_ignore_ascii_case(word))
 }
 
-/// The statements that begin with CREATE, ALTER, DROP or RENAME, other than stored programs.
+/// The statements that begin with CREATE, ALTER, DROP, RENAME or COMMENT, other than stored programs.
 pub(super) fn split(text: &str) -> Vec<Result<Statement<'_>, Problem>> {
     let mut scanner = Scanner { rest: text, line: 1, fresh: true };
     let mut found = Vec::new();
@@ -133,7 +133,7 @@ impl<'a> Scanner<'a> {
             }
         } else {
             self.body(false, drop)?;
-            if among(first, "CREATE ALTER DROP RENAME") {
+            if among(first, "CREATE ALTER DROP RENAME COMMENT") {
                 let text = &start.rest[..start.rest.len() - self.rest.len()];
                 found.push(Ok(Statement { line: start.line, text, dynamic: false }));
             }

@@ -18,6 +18,10 @@ pub(super) enum Effect {
 }
 
 pub(super) fn parse(statement: &Statement) -> Result<Option<Effect>, Problem> {
+    // Nothing is lost with a comment, so one that cannot be read is no problem.
+    if statement.text.get(.."COMMENT".len()).is_some_and(|start| start.eq_ignore_ascii_case("COMMENT")) {
+        return Ok(Tokens::new(statement).ok().and_then(|mut tokens| comment(&mut tokens)));
+    }
     let effect = Tokens::new(statement).and_then(|mut tokens| effect(&mut tokens));
     if !statement.dynamic {
         return effect;
@@ -56,6 +60,19 @@ fn effect(tokens: &mut Tokens) -> Result<Option<Effect>, Problem> {
     })
 }
 
+fn comment(tokens: &mut Tokens) -> Option<Effect> {
+    let (line, on_column) = (tokens.line(), tokens.is("COMMENT ON COLUMN"));
+    tokens.eat("COMMENT ON TABLE|COLUMN").then_some(())?;
+    let mut names = vec![tokens.name().ok()?];
+    while tokens.eat(".") {
+        names.push(tokens.name().ok()?);
+    }
+    let column = if on_column { names.pop() } else { None };
+    let (name, owner) = (names.pop()?, names.pop());
+    tokens.expect("IS").ok()?;
+    Some(Effect::Alter(TableName { owner, name }, vec![(line, Edit::Comment { column, text: tokens.string()? })]))
+}
+
 fn object(tokens: &mut Tokens) -> Result<TableName, Problem> {
     let _ = tokens.eat("IF EXISTS") || tokens.eat("IF NOT EXISTS");
     tokens.object()
@@ -63,12 +80,18 @@ fn object(tokens: &mut Tokens) -> Result<TableName, Problem> {
 
 fn create(tokens: &mut Tokens) -> Result<Option<Effect>, Problem> {
     let adjectives = "OR|REPLACE|GLOBAL|PRIVATE|TEMPORARY|SHARDED|DUPLICATED|IMMUTABLE|BLOCKCHAIN|BITMAP|MULTIVALUE";
-    while tokens.eat(adjectives) {}
+    let mut temporary = false;
+    while tokens.is(adjectives) {
+        temporary |= tokens.text() == "TEMPORARY";
+    }
     let (line, unique) = (tokens.line(), tokens.eat("UNIQUE"));
     Ok(if tokens.eat("TABLE") {
         let table = object(tokens)?;
         Some(match definition(tokens, &table) {
-            Ok(edits) => Effect::Create(table, edits),
+            Ok(mut edits) => {
+                edits.extend(temporary.then_some((line, Edit::Temporary)));
+                Effect::Create(table, edits)
+            }
             Err(problem) => Effect::Broken(table, problem),
         })
     } else if tokens.eat("INDEX") {

@@ -2,10 +2,14 @@
 //! overlap: DBMS_METADATA gives a key with its table, and again with the constraints.
 
 use super::edit::{Constraint, Edit, Index, Rule, Which};
+use orcaferry_api::catalog::{Described, ForeignKey};
 use orcaferry_api::{Column, Schema, TableName};
+use std::collections::HashMap;
 
 /// Oracle's own limit. It also bounds the searches by name.
 const MAX_COLUMNS: usize = 4096;
+/// Of constraints and indexes together, for the same reason.
+const MAX_RULES: usize = 3 * MAX_COLUMNS;
 
 #[derive(Default)]
 pub(super) struct Table {
@@ -13,12 +17,20 @@ pub(super) struct Table {
     columns: Vec<(String, String)>,
     constraints: Vec<Constraint>,
     indexes: Vec<Index>,
+    /// By column, and the table's own under `None`.
+    comments: HashMap<Option<String>, String>,
+    /// Old and new names of columns, in order. Other tables' foreign keys still have the old ones.
+    renamed: Vec<(String, String)>,
+    temporary: bool,
 }
 
 impl Table {
     /// An error is `cause: remedy`.
     pub fn apply(&mut self, edit: Edit) -> Result<(), String> {
         match edit {
+            Edit::AddConstraint(_) | Edit::AddIndex(_) if self.constraints.len() + self.indexes.len() >= MAX_RULES => {
+                return Err(format!("has over {MAX_RULES} constraints and indexes: correct it"));
+            }
             Edit::AddColumn { name, declared } => match self.position(&name) {
                 Ok(at) if self.columns[at].1 == declared => {}
                 Ok(_) => return Err(format!("has the column {name} already, of another type: keep one of them")),
@@ -59,6 +71,8 @@ impl Table {
                 }
             }
             Edit::RenameIndex { from, to } => self.indexes_named(&from).for_each(|index| index.name = to.clone()),
+            Edit::Comment { column, text } => drop(self.comments.insert(column, text)),
+            Edit::Temporary => self.temporary = true,
             // The catalog holds the names of tables.
             Edit::RenameTable(_) => {}
         }
@@ -92,8 +106,10 @@ impl Table {
         {
             return Err("has another primary key already: keep one of them".into());
         }
-        let same = |old: &&mut Constraint| old.rule == new.rule && old.columns == new.columns;
-        match self.constraints.iter_mut().filter(|_| new.rule != Rule::Other).find(same) {
+        let same = |old: &&mut Constraint| {
+            old.rule == new.rule && old.columns == new.columns && old.references == new.references
+        };
+        match self.constraints.iter_mut().filter(|_| !new.columns.is_empty()).find(same) {
             Some(old) => *old = Constraint { name: new.name.or(old.name.take()), ..new },
             None => self.constraints.push(new),
         }
@@ -109,7 +125,33 @@ impl Table {
             .chain(self.constraints.iter_mut().flat_map(|constraint| &mut constraint.columns))
             .chain(self.indexes.iter_mut().flat_map(|index| index.columns.iter_mut().flatten()));
         names.filter(|name| *name == from).for_each(|name| *name = to.to_owned());
+        if let Some(text) = self.comments.remove(&Some(from.to_owned())) {
+            self.comments.insert(Some(to.to_owned()), text);
+        }
+        self.renamed.push((from.to_owned(), to.to_owned()));
         Ok(())
+    }
+
+    /// What the column is called now that had this name once.
+    pub fn present_name<'a>(&'a self, column: &'a str) -> &'a str {
+        let renamed = self.renamed.iter().filter(|_| self.position(column).is_err());
+        renamed.fold(column, |name, (from, to)| if name == from { to } else { name })
+    }
+
+    pub fn described(&self, table: TableName) -> Described {
+        let comment = |column: Option<&String>| self.comments.get(&column.cloned()).cloned().unwrap_or_default();
+        let foreign_key = |constraint: &Constraint| {
+            let (parent, parent_columns) = constraint.references.clone()?;
+            Some(ForeignKey { columns: constraint.columns.clone(), parent, parent_columns })
+        };
+        Described {
+            schema: self.schema(table),
+            foreign_keys: self.constraints.iter().filter_map(foreign_key).collect(),
+            comment: comment(None),
+            column_comments: self.columns.iter().map(|(name, _)| comment(Some(name))).collect(),
+            rows: None,
+            temporary: self.temporary,
+        }
     }
 
     pub fn schema(&self, table: TableName) -> Schema {

@@ -4,7 +4,8 @@ use super::Problem;
 use super::script::{Statement, among};
 use orcaferry_api::{TableName, Type};
 use sqlparser::dialect::OracleDialect;
-use sqlparser::tokenizer::{Token as Raw, Tokenizer};
+use sqlparser::tokenizer::{Token as Raw, Tokenizer, Whitespace};
+use std::collections::HashMap;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -19,6 +20,8 @@ struct Token {
     kind: Kind,
     /// Empty for a string, so that no message can show a value.
     text: String,
+    /// What a string holds.
+    value: Option<String>,
     line: usize,
 }
 
@@ -26,6 +29,8 @@ pub(super) struct Tokens {
     tokens: Vec<Token>,
     at: usize,
     last_line: usize,
+    /// The comments, by line.
+    remarks: HashMap<usize, String>,
 }
 
 /// Oracle folds letter by letter, so that `ß` stays as it is.
@@ -40,9 +45,22 @@ impl Tokens {
         let raw = Tokenizer::new(&OracleDialect, statement.text).tokenize_with_location().map_err(|error| {
             Problem::new(line(error.location.line), format!("this is not SQL ({}): correct it", error.message))
         })?;
-        let mut tokens = Vec::new();
+        let (mut tokens, mut remarks) = (Vec::new(), HashMap::new());
         for each in raw {
+            let value = match &each.token {
+                Raw::SingleQuotedString(text) | Raw::NationalStringLiteral(text) => Some(text.clone()),
+                Raw::QuoteDelimitedStringLiteral(text) | Raw::NationalQuoteDelimitedStringLiteral(text) => {
+                    Some(text.value.clone())
+                }
+                _ => None,
+            };
             let (kind, text) = match each.token {
+                Raw::Whitespace(
+                    Whitespace::SingleLineComment { comment, .. } | Whitespace::MultiLineComment(comment),
+                ) => {
+                    remarks.insert(line(each.span.start.line), comment.trim().to_owned());
+                    continue;
+                }
                 Raw::Whitespace(_) | Raw::Char('\u{feff}') => continue,
                 Raw::Word(word) if word.quote_style.is_some() => (Kind::Quoted, word.value),
                 Raw::Word(word) => (Kind::Word, fold(&word.value)),
@@ -52,9 +70,9 @@ impl Tokens {
                     text => (Kind::Symbol, text),
                 },
             };
-            tokens.push(Token { kind, text, line: line(each.span.start.line) });
+            tokens.push(Token { kind, text, value, line: line(each.span.start.line) });
         }
-        Ok(Self { last_line: tokens.last().map_or(statement.line, |token| token.line), tokens, at: 0 })
+        Ok(Self { last_line: tokens.last().map_or(statement.line, |token| token.line), tokens, at: 0, remarks })
     }
 
     pub fn line(&self) -> usize {
@@ -104,6 +122,18 @@ impl Tokens {
         let text = self.tokens.get(self.at).map(|token| token.text.clone());
         self.at += usize::from(text.is_some());
         text.unwrap_or_default()
+    }
+
+    pub fn string(&mut self) -> Option<String> {
+        let value = self.tokens.get_mut(self.at)?.value.take()?;
+        self.at += 1;
+        Some(value)
+    }
+
+    /// The comment on a column's line, unless another column follows on that line.
+    pub fn remark(&mut self, line: usize) -> Option<String> {
+        let followed = self.is(",") && self.tokens.get(self.at + 1).is_some_and(|next| next.line == line);
+        if followed { None } else { self.remarks.remove(&line) }
     }
 
     pub fn at_name(&self) -> bool {
