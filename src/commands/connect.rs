@@ -1,6 +1,6 @@
 //! From a config to the connectors that it names.
 
-use crate::config::{self, Access, Config, Property, SourceUrl, StoreSettings, StoreUrl};
+use crate::config::{self, Access, Config, Property, SourceSettings, SourceUrl, StoreSettings, StoreUrl};
 use crate::halt::{Halt, Result};
 use crate::mapping::Layout;
 use orcaferry_api::{Admin, Bulk, Schema, Store, TableName};
@@ -18,27 +18,30 @@ pub fn source(config: &Config) -> Result<Option<SqlSource>> {
         SourceUrl::Ddl { .. } => return Ok(None),
         SourceUrl::Sqlite(path) => SqlSource::new(Sqlite { path: path.clone() }, &config.name, settings.sessions),
         SourceUrl::Oracle { user, address } => {
-            let password =
-                settings.password.as_ref().expect("the config requires one for Oracle").read("[source] password")?;
-            let wallet = match &settings.wallet {
-                Some((folder, secret)) => {
-                    Some((folder.clone(), secret.as_ref().map(|it| it.read("[source] wallet_password")).transpose()?))
-                }
-                None => None,
-            };
-            let login = Login {
-                user: user.clone(),
-                password,
-                address: address.clone(),
-                driver: settings.driver,
-                wallet,
-                timeout: settings.timeout,
-            };
-            SqlSource::new(Oracle::new(user, Logins::new(login)), &config.name, settings.sessions)
+            SqlSource::new(oracle(settings, user, address)?, &config.name, settings.sessions)
         }
     };
     let routes = config.trees.iter().flat_map(|tree| &tree.routes);
     Ok(Some(source.with_existing(routes.filter_map(|route| Some((route.table.clone(), route.changes.clone()?))))))
+}
+
+pub fn oracle(settings: &SourceSettings, user: &str, address: &str) -> Result<Oracle> {
+    let password = settings.password.as_ref().expect("the config requires one for Oracle").read("[source] password")?;
+    let wallet = match &settings.wallet {
+        Some((folder, secret)) => {
+            Some((folder.clone(), secret.as_ref().map(|it| it.read("[source] wallet_password")).transpose()?))
+        }
+        None => None,
+    };
+    let login = Login {
+        user: user.to_owned(),
+        password,
+        address: address.to_owned(),
+        driver: settings.driver,
+        wallet,
+        timeout: settings.timeout,
+    };
+    Ok(Oracle::new(user, Logins::new(login)))
 }
 
 /// The layout by `[source] ddl`, if the config has that and no url.
