@@ -40,7 +40,8 @@ pub async fn run(flags: &Flags, config: Result<Config>, routes: &[String], stop:
         Level::Stale => 1,
         Level::Todo | Level::Warning => 0,
     };
-    let status = findings.iter().map(status).chain(halts.iter().map(Halt::exit_status)).fold(u8::from(!seen.clean), u8::max);
+    let status =
+        findings.iter().map(status).chain(halts.iter().map(Halt::exit_status)).fold(u8::from(!seen.clean), u8::max);
     if flags.report.json {
         let messages = halts.iter().flat_map(Halt::problems);
         findings.extend(messages.map(|message| Finding { level: Level::Error, message }));

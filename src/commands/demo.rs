@@ -120,8 +120,7 @@ async fn show(context: &Context, database: &Path) -> Result<Verdict> {
 
     for (number, phone, which) in [(5, NEW_PHONE, "new"), (6, OLD_PHONE, "old")] {
         say(format!("\n== {number}. query --phone {phone} --month 2024-03 (the {which} phone)"));
-        let flags =
-            query::Flags { phone: phone.into(), month: query::month("2024-03").ok(), ..Default::default() };
+        let flags = query::Flags { phone: phone.into(), month: query::month("2024-03").ok(), ..Default::default() };
         query::run(context, &flags).await?;
     }
     say("\n== 7. verify");

@@ -45,7 +45,12 @@ pub async fn show(context: &Context, chosen: &Chosen, count: usize, as_json: boo
 }
 
 /// Gives the report, and whether all rows would be stored.
-pub async fn data(context: &Context, chosen: &Chosen, findings: &mut Vec<Finding>, as_json: bool) -> Result<(Value, bool)> {
+pub async fn data(
+    context: &Context,
+    chosen: &Chosen,
+    findings: &mut Vec<Finding>,
+    as_json: bool,
+) -> Result<(Value, bool)> {
     let (job, shaping) = (context.patient_job(), context.config.store.shaping);
     let (mut tables, mut routes, mut clean) = (BTreeMap::new(), Vec::new(), true);
     for wanted in health::wanted_tables(&job, &chosen.layout, &chosen.trees, shaping) {
@@ -70,10 +75,13 @@ pub async fn data(context: &Context, chosen: &Chosen, findings: &mut Vec<Finding
     }
     let mut spread = Vec::new();
     for (name, (bytes, rows, splits)) in tables {
-        let (sum, most, count) = (bytes.iter().sum::<u64>(), bytes.iter().copied().max().unwrap_or(0), bytes.len() as u64);
+        let (sum, most, count) =
+            (bytes.iter().sum::<u64>(), bytes.iter().copied().max().unwrap_or(0), bytes.len() as u64);
         if rows >= ROWS_TO_TELL_SKEW * count && most * count > sum * SKEW {
-            let fix = "start the key with a reversed phone or a `salt(N)`, and look for one phone that very many rows have";
-            let message = format!("one of the {count} regions of {name} would get {}% of its data: {fix}", most * 100 / sum);
+            let fix =
+                "start the key with a reversed phone or a `salt(N)`, and look for one phone that very many rows have";
+            let message =
+                format!("one of the {count} regions of {name} would get {}% of its data: {fix}", most * 100 / sum);
             findings.push(Finding { level: Level::Warning, message });
         }
         let starts: Vec<String> = [String::new()].into_iter().chain(splits.iter().map(|it| words::text(it))).collect();
@@ -87,7 +95,8 @@ pub async fn data(context: &Context, chosen: &Chosen, findings: &mut Vec<Finding
 }
 
 fn largest<'a>(route: &'a Route, profile: &'a Profile) -> Vec<(&'a str, usize, Value)> {
-    let all = profile.largest.iter().map(|(at, (size, row))| (&route.schema.columns[*at].name[..], *size, named(route, row)));
+    let all =
+        profile.largest.iter().map(|(at, (size, row))| (&route.schema.columns[*at].name[..], *size, named(route, row)));
     let mut all: Vec<_> = all.collect();
     all.sort_by_key(|(_, size, _)| std::cmp::Reverse(*size));
     all.truncate(LARGEST_CELLS);
@@ -118,7 +127,8 @@ fn report(route: &Route, profile: &Profile) -> Value {
 
 fn lines(route: &Route, profile: &Profile) -> Vec<String> {
     let mut lines = vec![format!("{}: {}", route.name, counted(profile.rows, "row"))];
-    let mut add = |count: u64, words: String| lines.extend((count > 0).then(|| format!("  {:>9}  {words}", number(count))));
+    let mut add =
+        |count: u64, words: String| lines.extend((count > 0).then(|| format!("  {:>9}  {words}", number(count))));
     add(profile.left_out, "left out by `where`".into());
     if let Some((column, country)) = route.phone() {
         let name = &route.schema.columns[column].name;
@@ -137,11 +147,21 @@ fn lines(route: &Route, profile: &Profile) -> Vec<String> {
         lines.push(format!("{:13}{} would take the key of {}", "", rows[0], rows[1..].join(" and ")));
     }
     if profile.false_identity {
-        lines.push(format!("  two rows have the same {}: add to `identity`", route.schema.names(&route.identity).join(", ")));
+        lines.push(format!(
+            "  two rows have the same {}: add to `identity`",
+            route.schema.names(&route.identity).join(", ")
+        ));
     }
     for (column, size, row) in largest(route, profile) {
-        let fate = if size >= USUAL_CELL_LIMIT { ", which HBase rejects by default: exclude it, or raise its limit" } else { "" };
-        lines.push(format!("  {:>9}  in the largest cell of {column}, at {row}{fate}", HumanBytes(size as u64).to_string()));
+        let fate = if size >= USUAL_CELL_LIMIT {
+            ", which HBase rejects by default: exclude it, or raise its limit"
+        } else {
+            ""
+        };
+        lines.push(format!(
+            "  {:>9}  in the largest cell of {column}, at {row}{fate}",
+            HumanBytes(size as u64).to_string()
+        ));
     }
     lines
 }

@@ -66,7 +66,9 @@ pub async fn run_or_adopt(context: &Context, OwnFlags { copying, adopt }: &OwnFl
         job.retry.unless_stopped(snapshot::adopt(&job, tree)).await??;
     }
     snapshot::run(&job, &chosen.trees, flags.staging(context)?, &Arc::default()).await?;
-    say("The rows in HBase stand in for the snapshot. Compare them with `orcaferry verify`, which mends them with --repair.");
+    say(
+        "The rows in HBase stand in for the snapshot. Compare them with `orcaferry verify`, which mends them with --repair.",
+    );
     Ok(Verdict::Good)
 }
 

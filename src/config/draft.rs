@@ -53,7 +53,8 @@ pub(super) fn draft<'a>(mut section: Section<'a>, Around { namespace, source, ..
     }
     let key = |text: &str| match (Template::parse(text)?, is_child) {
         (template, true) if !template.after_parent && template.columns().next().is_none_or(|(_, theirs)| !theirs) => {
-            Err("a child's key must start with {parent}, or with a column of its parent's such as {parent.MOBILE}".into())
+            Err("a child's key must start with {parent}, or with a column of its parent's such as {parent.MOBILE}"
+                .into())
         }
         (template, false) if template.needs_parent() => Err("{parent} needs a `parent`".into()),
         (template, _) => Ok(template),

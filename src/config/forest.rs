@@ -48,7 +48,9 @@ pub(super) fn trees(sections: Vec<Section>, around: Around) -> Vec<TreeSpec> {
             draft
                 .section
                 .complain(&parent.span, "this route is its own ancestor: one route of a tree must have no parent");
-        } else if std::iter::successors(Some(at), |&above| parents[above]).take(MOST_LEVELS + 2).count() == MOST_LEVELS + 1 {
+        } else if std::iter::successors(Some(at), |&above| parents[above]).take(MOST_LEVELS + 2).count()
+            == MOST_LEVELS + 1
+        {
             let problem = format!("a tree has at most {MOST_LEVELS} levels: link this route to a higher ancestor");
             draft.section.complain(&draft.section.span, problem);
         }

@@ -243,8 +243,11 @@ impl RouteSpec {
     /// Whether it names its rows by their ROWIDs.
     pub fn has_rowid(&self) -> bool {
         let templates = [&self.key, &self.prefix].into_iter().chain(&self.own.fallback);
-        let parts = templates.flat_map(|it| it.value.columns()).filter(|(_, of_parent)| !of_parent).map(|(name, _)| name);
-        parts.chain(self.own.identity.iter().map(|name| name.value.trim())).any(|name| name.eq_ignore_ascii_case("ROWID"))
+        let parts =
+            templates.flat_map(|it| it.value.columns()).filter(|(_, of_parent)| !of_parent).map(|(name, _)| name);
+        parts
+            .chain(self.own.identity.iter().map(|name| name.value.trim()))
+            .any(|name| name.eq_ignore_ascii_case("ROWID"))
     }
 }
 

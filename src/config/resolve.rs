@@ -125,16 +125,18 @@ fn route(
         key.loosen();
         shapes.loosen();
     }
-    let apart = shapes.patterns().enumerate().map(|(at, pattern)| match fallback.as_ref().zip(spec.own.fallback.as_ref()) {
-        Some((key, written)) if at + 1 == shapes.patterns().count() => (written, key, pattern, false),
-        _ => (&spec.key, &key, pattern, false),
-    });
+    let apart =
+        shapes.patterns().enumerate().map(|(at, pattern)| match fallback.as_ref().zip(spec.own.fallback.as_ref()) {
+            Some((key, written)) if at + 1 == shapes.patterns().count() => (written, key, pattern, false),
+            _ => (&spec.key, &key, pattern, false),
+        });
     for (written, key, pattern, is_prefix) in apart.chain([(&spec.prefix, &prefix, &prefix.pattern, true)]) {
         table.note(&written.span, proof::parts_stay_apart(key, pattern, is_prefix))?;
     }
     let link = parent.as_ref().zip(parents_table).map(|((link, above), its)| (link, *above, &its.unique[..]));
     let (zone, unique, checked) = (&config.zone, &table.unique, spec.own.checked);
-    let claim = Claim { schema: &schema, zone, unique, key: &key, prefix: &prefix, parent: link, has_children, checked };
+    let claim =
+        Claim { schema: &schema, zone, unique, key: &key, prefix: &prefix, parent: link, has_children, checked };
     let proven = proof::identifies(&claim).and_then(|proven| match proven.checked && spec.own.append_only {
         true => Err("a row must be erased when another takes its checked key: take out `append_only`".into()),
         false => Ok(proven),
@@ -177,13 +179,16 @@ fn route(
         schema,
     };
     store_identity(&mut route);
-    let bare = || "`columns` must name a column that is no part of the key, since a row without cells is not stored".into();
+    let bare =
+        || "`columns` must name a column that is no part of the key, since a row without cells is not stored".into();
     table.note(&spec.source.span, if route.cells.is_empty() { Err(bare()) } else { Ok(route) })
 }
 
 /// HBase must tell whose a row's cells are: by its key, by the claims on its key, or else by cells.
 fn store_identity(route: &mut Route) {
-    let is_told = |at: usize| route.cells.contains(&at) || route.spells(at) || (route.checked && !route.keeps && route.fallback.is_none());
+    let is_told = |at: usize| {
+        route.cells.contains(&at) || route.spells(at) || (route.checked && !route.keeps && route.fallback.is_none())
+    };
     let untold: Vec<usize> = route.identity.iter().copied().filter(|&at| !is_told(at)).collect();
     route.cells.extend(untold);
     route.cells.sort_by_key(|&at| &route.schema.columns[at].name);

@@ -21,7 +21,8 @@ impl<'a> Table<'a> {
     pub fn new(config: &Config, spec: &'a RouteSpec, schemas: &'a BTreeMap<TableName, Arc<Schema>>) -> Option<Self> {
         let schema = schemas.get(&spec.table)?;
         let schema = if spec.has_rowid() { Arc::new(schema.with_rowid()) } else { schema.clone() };
-        let mut table = Self { spec, schema: schema.clone(), excluded: BTreeSet::new(), unique: Vec::new(), problems: Vec::new() };
+        let mut table =
+            Self { spec, schema: schema.clone(), excluded: BTreeSet::new(), unique: Vec::new(), problems: Vec::new() };
         table.excluded =
             spec.own.exclude.iter().filter_map(|name| table.note(&name.span, table.find(&name.value))).collect();
         let is_banned = |&at: &usize| config.never.iter().any(|it| it.matches(&schema.columns[at].name.to_uppercase()));

@@ -36,7 +36,8 @@ impl Route {
 
     pub fn encode<'a>(&self, column: usize, value: &'a [u8]) -> Result<Cow<'a, [u8]>, Reason> {
         let (encoding, column) = (self.encodings[column], &self.schema.columns[column]);
-        let misfit = || Cause::DoesNotFit.of(format!("{} does not fit the encoding `{}`", column.name, encoding.name()));
+        let misfit =
+            || Cause::DoesNotFit.of(format!("{} does not fit the encoding `{}`", column.name, encoding.name()));
         encoding.encode(column, &self.zone, value).ok_or_else(misfit)
     }
 

@@ -41,7 +41,11 @@ mod tests {
         let rising = ["-10", "-9.5", "-9", "-0.01", "0", "0.5", "2", "10", "10.25", "10.3"];
         for (at, a) in rising.iter().enumerate() {
             for (other, b) in rising.iter().enumerate() {
-                assert_eq!(compare(Type::Number, &TimeZone::UTC, a.as_bytes(), b.as_bytes()), at.cmp(&other), "{a} {b}");
+                assert_eq!(
+                    compare(Type::Number, &TimeZone::UTC, a.as_bytes(), b.as_bytes()),
+                    at.cmp(&other),
+                    "{a} {b}"
+                );
             }
         }
     }

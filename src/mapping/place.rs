@@ -83,7 +83,8 @@ impl Route {
     /// The places outside its parent's key where a child may have cells, whatever has become of its ancestors.
     pub fn outposts(&self, row: &[Value], parent: Option<&[Value]>) -> impl Iterator<Item = Place> {
         let values = Values { own: row, parent: parent.unwrap_or_default() };
-        let keys = self.fallback.iter().filter(|_| self.parent.is_some()).chain(self.is_detached().then_some(&self.key));
+        let keys =
+            self.fallback.iter().filter(|_| self.parent.is_some()).chain(self.is_detached().then_some(&self.key));
         keys.filter_map(move |key| {
             let [key, prefix] = [key, &self.prefix].map(|key| self.written(key, values).ok());
             Some(Place { key: key.filter(|key| key.len() <= MAX_ROW_KEY_BYTES)?, prefix: prefix?, time: None })

@@ -82,7 +82,8 @@ pub fn identifies(claim: &Claim) -> Result<Proven, String> {
     let identity = unique.iter().find(fit);
 
     let Some(held) = held_by(unique, &in_either).filter(|_| !claim.checked).cloned() else {
-        let is_a_phone = key.parts().any(|part| part.country().is_some()) && key.columns(false).all(|at| Some(at) == key.columns(false).next());
+        let is_a_phone = key.parts().any(|part| part.country().is_some())
+            && key.columns(false).all(|at| Some(at) == key.columns(false).next());
         let is_nearly_unique = held_by(unique, &key.kept_columns(false, zone, Loss::Seldom).collect()).is_some();
         let can_be_checked = parent.is_none() && prefix.parts().next().is_none();
         return match identity.filter(|_| can_be_checked).cloned() {

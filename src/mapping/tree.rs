@@ -79,7 +79,8 @@ impl Tree {
 
     /// Whether a `where` of the route or of an ancestor may leave rows out.
     pub fn is_selective(&self, route: &Route) -> bool {
-        route.condition.is_some() || route.parent.as_ref().is_some_and(|link| self.is_selective(&self.routes[link.route]))
+        route.condition.is_some()
+            || route.parent.as_ref().is_some_and(|link| self.is_selective(&self.routes[link.route]))
     }
 
     /// A route, and those of its descendants whose keys extend its own.

@@ -32,7 +32,9 @@ pub async fn run(job: &Job, layout: &Arc<Layout>, routes: &[(Arc<Tree>, usize)])
         let mut counts = Vec::new();
         for (route, (tree, _)) in routes.iter().zip(chosen) {
             counts.push(match &job.source {
-                Some(_) if tree.is_selective(route) || route.witness().is_none() => Some(profile::count(job, tree, route.index).await?),
+                Some(_) if tree.is_selective(route) || route.witness().is_none() => {
+                    Some(profile::count(job, tree, route.index).await?)
+                }
                 Some(source) => Some(job.retry.run(|| source.count(&route.schema)).await?),
                 None => None,
             });
@@ -58,7 +60,8 @@ pub async fn run(job: &Job, layout: &Arc<Layout>, routes: &[(Arc<Tree>, usize)])
 
 async fn in_family(job: &Job, layout: &Arc<Layout>, target: &Arc<Target>) -> Result<BTreeMap<String, u64>> {
     fn tally(counts: &mut BTreeMap<usize, u64>, routes: &[&Route], row: &StoredRow) {
-        let slots: BTreeSet<_> = stored::owners(routes, row).filter_map(|(_, it)| it.map(|(at, it)| (at, it.prefix))).collect();
+        let slots: BTreeSet<_> =
+            stored::owners(routes, row).filter_map(|(_, it)| it.map(|(at, it)| (at, it.prefix))).collect();
         slots.into_iter().for_each(|(at, _)| *counts.entry(at).or_default() += 1);
     }
     let routes = layout.routes_into(target);

@@ -129,8 +129,7 @@ pub async fn clear(job: &Job, id: &str) -> Result<()> {
     let Some(record) = job.state().tree(id).await? else { return Ok(()) };
     let ceiling = stop(job, id, &record, Phase::Clearing).await?;
     let erased: Vec<Footprint> = footprints(job, id).await?.into_iter().filter(|it| !it.keeps).collect();
-    let (footprints, lease) =
-        (Arc::new(erased), Arc::new(Lease::acquire(job, tree_lease(id), ceiling).await?));
+    let (footprints, lease) = (Arc::new(erased), Arc::new(Lease::acquire(job, tree_lease(id), ceiling).await?));
     let clear = async {
         // Another reload may have had the lease first.
         if job.state().tree(id).await?.is_none_or(|now| now.base_time != record.base_time) {

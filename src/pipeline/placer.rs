@@ -93,7 +93,11 @@ impl<'a> Placer<'a> {
         async move {
             let Some(link) = &route.parent else {
                 let places = rows.iter().map(|row| route.place(row, None)).collect();
-                return if route.checked && self.checks { contest(self.job, route, rows, places).await } else { Ok(places) };
+                return if route.checked && self.checks {
+                    contest(self.job, route, rows, places).await
+                } else {
+                    Ok(places)
+                };
             };
             let (above, by) = (&self.tree.routes[link.route], &link.parent_columns[..]);
             let values: Vec<Option<Row>> = rows.iter().map(|row| link_value(row, &link.columns)).collect();

@@ -197,7 +197,10 @@ pub async fn preview<'a>(
                         let [qualifier, value] = [qualifier, value].map(bytes::Bytes::copy_from_slice);
                         Some((route, column, Cell { qualifier, timestamp, value }))
                     };
-                    found.entry((&route.target.table, put.row().to_vec())).or_default().extend(put.cells().filter_map(cell));
+                    found
+                        .entry((&route.target.table, put.row().to_vec()))
+                        .or_default()
+                        .extend(put.cells().filter_map(cell));
                 }
             }
         }

@@ -162,10 +162,13 @@ impl Sight {
         let (owner, stored) = (self.owner(slot).map(|(_, mapped)| mapped), self.stored(slot));
         let stored: BTreeMap<usize, &Cell> = stored.iter().map(|(column, cell)| (*column, cell)).collect();
         route.cells.iter().filter_map(move |&column| {
-            let wanted = owner.and_then(|it| Some((it.place.time, route.encode(column, it.row[column].bytes()?).ok()?)));
+            let wanted =
+                owner.and_then(|it| Some((it.place.time, route.encode(column, it.row[column].bytes()?).ok()?)));
             let found = stored.get(&column).copied();
             let equal = match (&wanted, found) {
-                (Some((time, value)), Some(cell)) => **value == *cell.value && time.is_none_or(|at| at == cell.timestamp),
+                (Some((time, value)), Some(cell)) => {
+                    **value == *cell.value && time.is_none_or(|at| at == cell.timestamp)
+                }
                 (wanted, found) => wanted.is_none() && found.is_none(),
             };
             (!equal).then_some((column, wanted, found))

@@ -56,7 +56,8 @@ pub async fn splits(job: &Job, layout: &Layout, table: &str, regions: Option<u32
         let wanted = (regions * KEYS_A_REGION).max(LEAST_KEYS) as f64 * part.bytes as f64 / bytes as f64;
         let (mut sample, first) = (sample(job, part, &part.route.placing, wanted as u64)?, keys.len());
         while let Some(rows) = sample.try_next().await? {
-            let places = Placer::unchecked(job, part.tree).places(part.route, &rows.iter().collect::<Vec<&Row>>()).await?;
+            let places =
+                Placer::unchecked(job, part.tree).places(part.route, &rows.iter().collect::<Vec<&Row>>()).await?;
             keys.extend(places.into_iter().flatten().map(|place| (place.key, 0.0)));
         }
         let weight = part.bytes as f64 / (keys.len() - first) as f64;

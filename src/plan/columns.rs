@@ -76,15 +76,17 @@ impl Candidate<'_> {
     }
 
     fn as_phone(&self, is_unique: bool) -> Option<Score> {
-        if room(self.column).is_some_and(|room| room < 7)
-            || self.name.has(&terms::ABOUT_A_PHONE) && !self.is_called_a_number()
-        {
+        let word = |phrase: &Phrase| phrase.last(&terms::MOBILE).max(phrase.last(&terms::PHONE));
+        let is_about =
+            |phrase: &Phrase| phrase.has(&terms::NO_NUMBER) || phrase.last(&terms::ABOUT_A_PHONE) > word(phrase);
+        if room(self.column).is_some_and(|room| room < 7) || (word(&self.name).is_some() && is_about(&self.name)) {
             return None;
         }
-        let commented = |terms| self.comment.has(terms) && !self.comment.has(&terms::ABOUT_A_PHONE);
+        // A comment overrules a name that says nothing of phones, such as BILL_ID.
+        let commented = |terms| self.comment.has(terms) && !is_about(&self.comment);
         let (points, by_comment) = match () {
             () if self.name.has(&terms::MOBILE) => (50, false),
-            () if self.name.has_ending(&terms::MOBILE) => (45, false),
+            () if self.name.has_ending(&terms::MOBILE) && !is_about(&self.name) => (45, false),
             () if commented(&terms::MOBILE) => (40, !self.name.has(&terms::PHONE)),
             () if self.name.has(&terms::PHONE) => (30, false),
             () if commented(&terms::PHONE) => (20, true),
@@ -93,13 +95,6 @@ impl Candidate<'_> {
         let weak = self.says(&terms::SOMEONE_ELSES);
         let firmness = 4 * i32::from(is_unique) + 2 * i32::from(!self.column.nullable);
         Some(Score { points: points + firmness - 100 * i32::from(weak), by_comment, weak })
-    }
-
-    /// A comment such as 手机号 overrules a name such as BILL_ID.
-    fn is_called_a_number(&self) -> bool {
-        let is_about =
-            self.comment.has(&terms::ABOUT_A_PHONE) || self.name.has(&terms::MOBILE) || self.name.has(&terms::PHONE);
-        self.comment.has(&terms::MOBILE) && !is_about
     }
 
     fn as_time(&self, table_name: &Phrase) -> Option<Score> {

@@ -17,6 +17,8 @@ struct Above {
     ends_loosely: bool,
     /// Whether it or an ancestor is an event.
     in_event: bool,
+    /// Whether the key is the phone alone.
+    is_phone: bool,
 }
 
 #[derive(Default)]
@@ -65,8 +67,13 @@ impl Draft<'_> {
     fn fill(&mut self, label: &str, above: Option<Above>, family: &mut Family, country: Option<u16>) -> Above {
         let (table, shape) = (self.table, self.route.shape);
         self.start(label, above, country);
+        let start = self.key.text.clone();
         let in_event = above.is_some_and(|above| above.in_event);
         let timed = shape == Shape::Event && !in_event && self.add_time();
+        if timed && above.is_some_and(|above| !above.is_phone) {
+            let doubt = "Its parent's identity comes between the phone and the time, so a month is no single scan.";
+            self.route.doubts.push(doubt.to_owned());
+        }
         let lettered = shape == Shape::Event && family.events > 1;
         if lettered {
             let initial = label.chars().find(char::is_ascii_alphabetic).unwrap_or('T').to_ascii_uppercase();
@@ -91,6 +98,11 @@ impl Draft<'_> {
             Some(missing) if !in_prefix.is_empty() => {
                 let (row, names) = (if above.is_some() { "parent" } else { "phone" }, table.list(missing));
                 self.route.reasons.push(format!("A {row} can have many. They share its row, kept apart by {names}."));
+                if above.is_none() && self.lists_people() {
+                    let doubt =
+                        "If a phone has only one row here, name its column in `identity`, and shorten the prefix.";
+                    self.route.doubts.push(doubt.to_owned());
+                }
             }
             _ => self.add_identity(missing.as_deref(), label),
         }
@@ -112,6 +124,7 @@ impl Draft<'_> {
         self.route.key = self.key.text.clone();
         Above {
             identifies: in_prefix.is_empty(),
+            is_phone: self.key.text == start && above.is_none_or(|above| above.is_phone),
             ends_loosely: self.key.ends_loosely,
             in_event: in_event || shape == Shape::Event,
         }
@@ -184,13 +197,19 @@ impl Draft<'_> {
         column.ty.is_time()
     }
 
+    /// Whether it looks like the one table of customers, and not like a list such as COUPON_USER.
+    fn lists_people(&self) -> bool {
+        let table = self.table;
+        let is_main = self.route.has_children || table.words.stem().len() == 1;
+        table.topic == Topic::Person && is_main && table.keys.first().is_some_and(|key| key.len() == 1)
+    }
+
     /// Whether a cleaned phone alone can be the key, which the job then checks against the data.
     fn can_be_checked(&mut self) -> bool {
         let table = self.table;
         let is_unique = table.phone.as_ref().is_some_and(|phone| table.is_unique(&[phone.at]));
         let identity = table.keys.iter().filter(|key| !table.any_nullable(key)).min_by_key(|key| table.any_secret(key));
-        let is_person = table.topic == Topic::Person && table.keys.first().is_some_and(|key| key.len() == 1);
-        let Some(identity) = identity.filter(|_| is_unique || is_person) else { return false };
+        let Some(identity) = identity.filter(|_| is_unique || self.lists_people()) else { return false };
         self.needed.extend(identity);
         let rule = "the lowest primary key owns the row, and the others are dead letters";
         match is_unique {

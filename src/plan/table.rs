@@ -144,7 +144,7 @@ impl Table {
         }
         let (words, above) = (telling(self), parent.map(telling).unwrap_or_default());
         let shared = words.iter().zip(&above).take_while(|(ours, theirs)| ours == theirs).count();
-        let label: String = words[if shared < words.len() { shared } else { 0 }..].join("_").chars().take(24).collect();
+        let label: String = words[if shared < words.len() { shared } else { 0 }..].join("_").chars().take(30).collect();
         if label.is_empty() { "t".to_owned() } else { label.to_ascii_lowercase() }
     }
 }

@@ -142,7 +142,10 @@ impl State<'_> {
             routes: tree.routes.iter().map(|route| route.id.clone()).collect(),
             base_time: (self.job.wall)().max(ceiling + 1),
             doubt: adopted.then(|| {
-                format!("{} is stale, because its rows were adopted and not copied: run `orcaferry verify`", tree.name())
+                format!(
+                    "{} is stale, because its rows were adopted and not copied: run `orcaferry verify`",
+                    tree.name()
+                )
             }),
             adopted,
             epoch: fastrand::u64(..),

@@ -38,7 +38,9 @@ fn literal(expr: &Expr) -> Option<Literal> {
         Expr::Value(value) => match &value.value {
             ast::Value::Null => Literal::Null,
             ast::Value::Number(digits, _) => Literal::Number(digits.to_string()),
-            ast::Value::SingleQuotedString(text) | ast::Value::NationalStringLiteral(text) => Literal::Text(text.clone()),
+            ast::Value::SingleQuotedString(text) | ast::Value::NationalStringLiteral(text) => {
+                Literal::Text(text.clone())
+            }
             _ => return None,
         },
         Expr::UnaryOp { op: UnaryOperator::Minus, expr } => match literal(expr)? {
@@ -110,7 +112,11 @@ impl Binder<'_> {
             }
             Expr::BinaryOp { left, op, right } => {
                 let [holds, turned] = comparison(op).ok_or_else(|| unsupported(expr))?;
-                if name(left).is_some() { self.compare(left, holds, right)? } else { self.compare(right, turned, left)? }
+                if name(left).is_some() {
+                    self.compare(left, holds, right)?
+                } else {
+                    self.compare(right, turned, left)?
+                }
             }
             Expr::IsNull(inner) => Test::IsNull(self.column(inner)?),
             Expr::IsNotNull(inner) => unless(true, Test::IsNull(self.column(inner)?)),
@@ -168,7 +174,9 @@ impl Binder<'_> {
         let Some(literal) = literal(right) else {
             let other = self.column(right)?;
             let alike = ty.compares_with(self.schema.columns[other].ty);
-            return alike.then_some(Test::Compare { column, ty, holds, other: Operand::Column(other) }).ok_or_else(unlike);
+            return alike
+                .then_some(Test::Compare { column, ty, holds, other: Operand::Column(other) })
+                .ok_or_else(unlike);
         };
         let is_zoned = matches!(ty, Type::TimestampTz | Type::TimestampLocalTz);
         let time = |time: Time| (ty.is_time() && (is_zoned || time.offset.is_none())).then(|| Value::time(time));

@@ -30,7 +30,12 @@ enum Test {
     Any(Vec<Test>),
     Not(Box<Test>),
     IsNull(usize),
-    Compare { column: usize, ty: Type, holds: fn(Ordering) -> bool, other: Operand },
+    Compare {
+        column: usize,
+        ty: Type,
+        holds: fn(Ordering) -> bool,
+        other: Operand,
+    },
     /// `None` is `%`, and `Some(None)` is `_`.
     Like(usize, Vec<Option<Option<char>>>),
 }
@@ -61,7 +66,8 @@ impl Condition {
         let mut binder = bind::Binder { schema, find, columns: Vec::new() };
         let test = binder.test(parsed)?;
         let columns = binder.columns.into_iter().map(|at| (at, schema.columns[at].name.clone())).collect();
-        let outside_quotes = |(at, text): (usize, &str)| if at % 2 == 0 { text.to_uppercase() } else { text.to_owned() };
+        let outside_quotes =
+            |(at, text): (usize, &str)| if at % 2 == 0 { text.to_uppercase() } else { text.to_owned() };
         let spelling = parsed.to_string().split('\'').enumerate().map(outside_quotes).collect::<Vec<_>>().join("'");
         Ok(Self { spelling, columns, test })
     }

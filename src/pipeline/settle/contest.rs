@@ -32,8 +32,12 @@ pub async fn gather(job: &Job, route: &Route, gathered: &mut Gathered) -> Result
     let claim = |row: &Row| Some((route.claim(row)?, pick(row, &route.identity)));
     let arrivals = gathered.subjects.values().filter(|subject| subject.arrived).flat_map(|subject| &subject.rows);
     let arrivals: Vec<(Place, Row)> = arrivals.filter_map(claim).collect();
-    let mut places: BTreeMap<Vec<u8>, Place> =
-        gathered.departed.keys().filter_map(|image| route.claim(image)).map(|place| (place.key.clone(), place)).collect();
+    let mut places: BTreeMap<Vec<u8>, Place> = gathered
+        .departed
+        .keys()
+        .filter_map(|image| route.claim(image))
+        .map(|place| (place.key.clone(), place))
+        .collect();
     let keys = arrivals.iter().map(|(place, _)| &place.key).chain(places.keys()).map(Vec::as_slice).collect();
     let mut claimants = claims::read(job, route, keys).await?;
     let mut contest = Contest::default();

@@ -82,8 +82,10 @@ pub async fn settle_some(
     // A repair can hand a checked key to another row, and with it all that lies under the key.
     for (route, piece) in sight::pieces(tree, requests.repairs.iter().filter(|slot| tree.routes[slot.route].checked)) {
         let sight = Sight::of(job, tree, route, &piece.into_iter().map(|(_, slot)| slot).collect::<Vec<_>>()).await?;
-        let rows = Lookup { route, columns: &route.placing, by: &route.identity, keys: sight.rows.into_keys().collect() };
-        let marks: Vec<Mark> = rows.all(job).await?.iter().map(|row| Mark::distrusting(route, &Image::of(route, row))).collect();
+        let rows =
+            Lookup { route, columns: &route.placing, by: &route.identity, keys: sight.rows.into_keys().collect() };
+        let marks: Vec<Mark> =
+            rows.all(job).await?.iter().map(|row| Mark::distrusting(route, &Image::of(route, row))).collect();
         settle(job, lease, tree, letters, &marks).await?;
     }
     let before = letters.counts.clone();
@@ -95,7 +97,9 @@ pub async fn settle_some(
 async fn apply(job: &Job, lease: &Lease, tree: &Tree, letters: &mut Letters, gathered: &[Gathered]) -> Result<()> {
     let (mut placer, tick) = (Placer::new(job, tree), lease.tick(job).await?);
     let claims = async |kind| {
-        write(job, lease, &gathered[0].contest.claims(job, tree.root(), kind, tick).iter().collect::<Vec<_>>()).await?.all()
+        write(job, lease, &gathered[0].contest.claims(job, tree.root(), kind, tick).iter().collect::<Vec<_>>())
+            .await?
+            .all()
     };
     claims(Kind::Put).await?;
     let (writes, doubted) = plan::plan(job, tree, &mut placer, gathered, tick).await?;

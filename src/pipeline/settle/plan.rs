@@ -130,7 +130,11 @@ impl Planner<'_, '_> {
             for ((key, prefix), cells) in sight::read(job, route, keys.iter().map(Vec::as_slice).collect()).await? {
                 let Some(wanted) = self.wanted.at(route, &key, &prefix) else { continue };
                 for (column, cell) in cells {
-                    self.writes.weigh(Spot { route, key: &key, prefix: &prefix, column }, Some(cell.timestamp), Some(wanted));
+                    self.writes.weigh(
+                        Spot { route, key: &key, prefix: &prefix, column },
+                        Some(cell.timestamp),
+                        Some(wanted),
+                    );
                 }
             }
         }

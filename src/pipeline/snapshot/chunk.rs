@@ -175,7 +175,8 @@ impl Copier<'_> {
     async fn attempt(&self, index: usize, rows: &mut u64) -> Result<Option<Error>> {
         let filter = Filter::Chunk(self.loading.plans[self.route.index].chunks[index].clone());
         let columns = if self.preparing && self.filling.is_none() { &self.route.placing } else { &self.route.read };
-        let mut stream = self.job.read(Select { schema: self.route.schema.clone(), columns: columns.clone(), filter })?;
+        let mut stream =
+            self.job.read(Select { schema: self.route.schema.clone(), columns: columns.clone(), filter })?;
         let (mut batch, mut filled) = self.fill(&mut stream).await?;
         loop {
             match filled {
@@ -245,7 +246,17 @@ impl Copier<'_> {
     async fn store(&self, batch: Batch, rows: &mut u64) -> Result<()> {
         let (Self { job, route, .. }, lease) = (*self, &self.worker.lease);
         write(job, lease, &batch.claims.iter().collect::<Vec<_>>()).await?.all()?;
-        let Batch { puts, mut images, mut letters, mut other_images, mut entries, mut sorted, rows: count, left_out, .. } = batch;
+        let Batch {
+            puts,
+            mut images,
+            mut letters,
+            mut other_images,
+            mut entries,
+            mut sorted,
+            rows: count,
+            left_out,
+            ..
+        } = batch;
         if let Some(round) = self.round {
             sorted.append(&mut entries);
             round.add(job, sorted).await?;

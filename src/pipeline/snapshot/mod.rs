@@ -150,9 +150,7 @@ async fn survey(
             found.extend(free.then(|| Task { loading: loading.clone(), route: route.index, index, from }));
         }
     }
-    tasks.extend(
-        found.into_iter().filter(|task| !unprepared || loading.prepares(task.route, task.index)),
-    );
+    tasks.extend(found.into_iter().filter(|task| !unprepared || loading.prepares(task.route, task.index)));
     if !unfinished {
         job.state().advance(tree, &loading.record, Phase::Loaded).await?;
     }

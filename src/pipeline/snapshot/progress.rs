@@ -56,7 +56,8 @@ impl Progress {
     }
 
     pub(super) fn recount(&self, route: &Route, plan: &PlanRecord, copied: &Copied) {
-        let estimate = plan.rows.map(|rows| if plan.of_source - plan.claiming < plan.chunks.len() { rows * 2 } else { rows });
+        let estimate =
+            plan.rows.map(|rows| if plan.of_source - plan.claiming < plan.chunks.len() { rows * 2 } else { rows });
         self.change(route, |counts| {
             (counts.estimate, counts.chunks, counts.done_rows) = (estimate, copied.counts(), copied.rows())
         });

@@ -236,7 +236,8 @@ impl Routes<'_> {
             let at = usize::from(u16::from_be_bytes(*position));
             let found = held.binary_search_by(|one| (one.0, one.1).cmp(&(at, prefix))).ok();
             found.into_iter().for_each(|found| matched[found] = true);
-            if let Some(other) = versions.iter().find(|cell| found.map_or(0, |found| held[found].2) != cell.timestamp || key.is_empty())
+            if let Some(other) =
+                versions.iter().find(|cell| found.map_or(0, |found| held[found].2) != cell.timestamp || key.is_empty())
             {
                 suspect(at, prefix, Some(expect::unpack(other.value)));
             }

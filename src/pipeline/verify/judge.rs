@@ -166,8 +166,11 @@ impl Judge {
 
 fn compare(route: &Route, sight: &Sight, slot: &Slot) -> Vec<Fault> {
     if slot.key.is_empty() {
-        let unmappable =
-            slot.identity.as_ref().and_then(|identity| sight.rows.get(identity)).is_some_and(|row| row.as_ref().is_err_and(Reason::is_letter));
+        let unmappable = slot
+            .identity
+            .as_ref()
+            .and_then(|identity| sight.rows.get(identity))
+            .is_some_and(|row| row.as_ref().is_err_and(Reason::is_letter));
         return unmappable.then_some(Fault { column: None, wanted: None, found: None }).into_iter().collect();
     }
     if route.keeps && sight.owner(slot).is_none() {

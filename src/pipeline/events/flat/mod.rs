@@ -196,8 +196,9 @@ fn plan(route: &Route, identity: Row, pending: Pending, memory: &mut Memory, wri
 /// Erases what a new row would not overwrite of a kept one in its slot.
 async fn displace_kept(job: &Job, route: &Route, rows: &IndexMap<Row, Pending>, writes: &mut Writes<'_>) -> Result<()> {
     let new = rows.values().filter(|pending| route.needs_asking() && (pending.inserted || !pending.left.is_empty()));
-    let new: Vec<(&Row, Place)> =
-        new.filter_map(|pending| pending.now.as_ref().and_then(|row| Some((row, route.place(row, None).ok()?)))).collect();
+    let new: Vec<(&Row, Place)> = new
+        .filter_map(|pending| pending.now.as_ref().and_then(|row| Some((row, route.place(row, None).ok()?))))
+        .collect();
     for new in new.chunks(sight::slots_a_sight(route)) {
         let stored = sight::read(job, route, new.iter().map(|(_, place)| &place.key[..]).collect()).await?;
         for (row, Place { key, prefix, time }) in new {

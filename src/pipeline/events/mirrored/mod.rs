@@ -274,8 +274,9 @@ fn mark(route: &Route, identity: &Row, touched: &Touched, marks: &mut Vec<Mark>,
     let mut add =
         |before, after| marks.push(Mark { change: Change { table: route.index, before, after }, distrusted: false });
     if before != after {
-        journal
-            .extend(old.filter(|_| !route.append_only).into_iter().chain(new.filter(|_| !route.children.is_empty() || route.checked || route.needs_asking() || route.fallback.is_some())));
+        journal.extend(old.filter(|_| !route.append_only).into_iter().chain(new.filter(|_| {
+            !route.children.is_empty() || route.checked || route.needs_asking() || route.fallback.is_some()
+        })));
     }
     if !route.append_only {
         return add(before.or_else(|| after.is_none().then(bare)), after);
