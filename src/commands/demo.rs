@@ -2,7 +2,7 @@
 
 use super::context::{Chosen, Context};
 use super::output::{self, counted, say};
-use super::{Report, Verdict, init, query, snapshot, verify};
+use super::{Verdict, init, query, snapshot, verify};
 use crate::config::{CaptureKind, Config, SourceUrl, StoreUrl};
 use crate::halt::{Halt, Result};
 use crate::pipeline::sync::{self, Until};
