@@ -20,7 +20,6 @@ mod paths;
 mod spelling;
 pub mod svg;
 mod table;
-mod template;
 pub mod text;
 mod vocabulary;
 

@@ -10,7 +10,7 @@ use std::collections::BinaryHeap;
 
 /// Each level costs a look-up for every row, and lengthens the keys.
 const MOST_PARENTS: usize = 8;
-/// A phone that may be someone else's is worse than any parent of a few links, but for one that may be NULL.
+/// What a phone costs that may be someone else's: about as much as four foreign keys in a line.
 const WEAK_PHONE: u32 = 40;
 
 #[derive(Clone, Copy)]
@@ -40,7 +40,9 @@ fn search(tables: &[Table]) -> (Vec<Option<Way<'_>>>, Vec<usize>) {
         table.links.iter().for_each(|link| children[link.parent].push((at, link)));
         let has_given_parent = table.links.iter().any(|link| link.origin == Origin::Given);
         let phone = table.phone.as_ref().filter(|_| !has_given_parent);
-        open.extend(phone.map(|phone| Reverse((if phone.weak { WEAK_PHONE } else { 0 }, at, None, 0))));
+        // The first route of a family needs no prefix, so the main tables go first.
+        let minor = u32::from(!matches!(table.topic, Topic::Person | Topic::Trade));
+        open.extend(phone.map(|phone| Reverse((if phone.weak { WEAK_PHONE } else { minor }, at, None, 0))));
     }
     let (mut ways, mut order) = (vec![None; tables.len()], Vec::new());
     while let Some(Reverse((so_far, at, link, depth))) = open.pop() {

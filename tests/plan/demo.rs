@@ -49,7 +49,7 @@ fn names_alone_give_the_same_relations_marked_as_guesses() {
 #[test]
 fn the_plan_of_the_live_demo_runs_unedited() {
     let rig = Rig::embedded();
-    rig.sql(&format!("BEGIN; {SCHEMA}\n{SEED}\nCOMMIT;"));
+    rig.application.run(&format!("BEGIN; {SCHEMA}\n{SEED}\nCOMMIT;"));
     let plan = "plan --source sqlite:source.db --hbase local:store --timezone Asia/Shanghai";
     let config = rig.run(0, plan).stdout;
     assert_has(&config, &["# TRADE: 5,000 rows", "{MOBILE|phone(86)|reverse}"]);

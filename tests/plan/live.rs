@@ -51,6 +51,6 @@ fn statistics_spare_a_count_and_every_query_is_oracles_sql() {
     let tables = catalog::read(&Oracle::new(&Engine::Oracle.login()[0], script.clone()), None).unwrap();
     assert_eq!(tables.iter().map(|table| table.rows).collect::<Vec<_>>(), [Some(2_000_000_000), Some(2)]);
     let statements = script.statements.lock().unwrap().clone();
-    assert_eq!(statements.iter().filter(|sql| sql.contains("COUNT(")).count(), 1);
+    assert_eq!(statements.iter().filter(|sql| sql.contains("ROWNUM")).count(), 1);
     assert!(scripted::parses(&statements.into_iter().filter(|sql| sql.starts_with("SELECT")).collect()));
 }

@@ -108,9 +108,9 @@ fn prove(seed: u64) -> usize {
 
     assert_eq!(layout.routes().count() + plan.omissions().count(), tables.len(), "seed {seed}");
     let mut families = BTreeMap::<_, BTreeSet<_>>::new();
-    layout
-        .routes()
-        .for_each(|route| drop(families.entry(&route.target.table).or_default().insert(&route.target.family)));
+    for route in layout.routes() {
+        families.entry(&route.target.table).or_default().insert(&route.target.family);
+    }
     assert!(families.values().all(|families| families.len() <= 3), "seed {seed}");
     roxmltree::Document::parse(&svg::draw(&plan)).unwrap();
     assert!(mermaid::draw(&plan).lines().all(|line| matches!(line.matches('"').count(), 0 | 2)), "seed {seed}");

@@ -4,10 +4,11 @@ use crate::Oracle;
 use crate::dictionary::text;
 use crate::errors::{NO_SUCH_COLUMN, if_in_reach};
 use orcaferry_api::catalog::{Described, ForeignKey};
-use orcaferry_api::{Row, TableName, Type};
+use orcaferry_api::{Next, Row, TableName, Type};
 use orcaferry_sql::catalog::Catalog;
 use orcaferry_sql::{Failure, Session, Statement, qualified};
 use std::collections::HashMap;
+use std::ops::ControlFlow;
 
 const TEXT: Type = Statement::TEXT;
 const COMMENT: Type = Type::Varchar { national: false, width: 4000 };
@@ -72,9 +73,17 @@ impl Catalog for Oracle {
         each(sql, &[TEXT, Type::Number], |table, rows| table.rows = rows[0][1].parse())?;
 
         for table in tables.iter_mut().filter(|table| table.rows.is_none()) {
-            let sql = format!("SELECT COUNT(*) FROM {} WHERE ROWNUM <= {MOST_COUNTED}", qualified(&table.schema.table));
-            let counted = if_in_reach(session.rows(&Statement::new(sql, &[Type::Number])))?;
-            table.rows = counted.and_then(|rows| rows.first()?[0].parse()).filter(|&rows| rows < MOST_COUNTED);
+            let sql = format!("SELECT 1 FROM {} WHERE ROWNUM <= {MOST_COUNTED}", qualified(&table.schema.table));
+            let mut rows = 0;
+            let read = session.query(&Statement::new(sql, &[Type::Number]), &mut |_| {
+                rows += 1;
+                ControlFlow::Continue(())
+            });
+            // A table that cannot be read, such as an external one without its file, can still be planned.
+            match read {
+                Err(failure) if failure.error.next == Next::Retry => return Err(failure),
+                read => table.rows = (read.is_ok() && rows < MOST_COUNTED).then_some(rows),
+            }
         }
         Ok(())
     }

@@ -91,7 +91,9 @@ impl Tokens {
 
     /// Whether a phrase comes next. `A|B` in it stands for either word.
     pub fn is(&self, phrase: &str) -> bool {
-        phrase.split(' ').enumerate().all(|(ahead, words)| words.split('|').any(|word| word == self.peek(ahead)))
+        // Most questions are answered by the first letter, and there are dozens for each column.
+        self.peek(0).as_bytes().first().is_some_and(|first| phrase.as_bytes().contains(first))
+            && phrase.split(' ').enumerate().all(|(ahead, words)| words.split('|').any(|word| word == self.peek(ahead)))
     }
 
     pub fn is_any(&self, list: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Builds a key or a prefix whose parts cannot run into each other.
 
-use super::spelling::is_text;
+use crate::plan::spelling::is_text;
 use orcaferry_api::{Column, Type};
 
 pub const SECONDS: &str = "%Y%m%d%H%M%S";
