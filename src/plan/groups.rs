@@ -115,7 +115,7 @@ fn table_name(table: &Table) -> String {
     }
 }
 
-/// Cuts each HBase table of events wherever one is far larger than the next. `heads` is `None` for what must stay.
+/// Cuts each HBase table of events so that none is far larger than a neighbour. `heads` is `None` for what must stay.
 fn split(tables: &[Table], routes: &mut [Route], heads: &[Option<usize>], names: &mut Names) {
     let mut groups: BTreeMap<String, Vec<(u64, usize)>> = BTreeMap::new();
     for (at, route) in routes.iter().enumerate().filter(|&(at, _)| heads[at] == Some(at)) {
@@ -125,17 +125,23 @@ fn split(tables: &[Table], routes: &mut [Route], heads: &[Option<usize>], names:
     let mut moved = BTreeMap::new();
     for (group, mut sizes) in groups {
         sizes.sort_by_key(|&(rows, at)| (std::cmp::Reverse(rows), at));
-        let tiers: Vec<_> = sizes.chunk_by(|a, b| skew(Some(a.0), Some(b.0)).is_none()).collect();
+        let mut tiers: Vec<Vec<(u64, usize)>> = Vec::new();
+        for size in sizes {
+            match tiers.last_mut().filter(|tier| skew(Some(tier[0].0), Some(size.0)).is_none()) {
+                Some(tier) => tier.push(size),
+                None => tiers.push(vec![size]),
+            }
+        }
         let largest: Vec<&Table> = tiers.iter().map(|tier| &tables[routes[tier[0].1].table]).collect();
         // The smallest keep the group's name, unless a larger table is called so.
         let keeper = largest.iter().position(|table| table_name(table) == group).or(tiers.len().checked_sub(1));
         for (place, tier) in tiers.iter().enumerate() {
             let name = if keeper == Some(place) { group.clone() } else { names.take(&table_name(largest[place])) };
-            for &(rows, at) in *tier {
+            for &(rows, at) in tier {
                 moved.insert(at, name.clone());
-                routes[at].reasons.extend(tiers.get(place + 1).map(|next| {
-                    let (times, other) = (number(rows / next[0].0), &largest[place + 1].name);
-                    format!("It has {times} times the rows of {other}, so the two are in different HBase tables.")
+                routes[at].reasons.extend(tiers.get(place + 1).and_then(|next| {
+                    let (times, other) = (number(skew(Some(rows), Some(next[0].0))?), &largest[place + 1].name);
+                    Some(format!("It has {times} times the rows of {other}, so the two are in different HBase tables."))
                 }));
             }
         }

@@ -78,15 +78,14 @@ pub fn find(tables: &[Table], wanted: Option<&[usize]>, all: bool) -> (Vec<Route
     let mut left_out = Vec::new();
     for (at, table) in tables.iter().enumerate().filter(|&(at, _)| counts[at] && ways[at].is_none()) {
         let why = || format!("reaches no phone{}", obstacle(tables, &ways, table).unwrap_or_default());
-        let remedy = "Name its phone with --phone or its parent with --link";
         match &table.barred {
             Some(why) => left_out.push((at, format!("{why}."))),
             // A config needs a route, so with no phone anywhere each table keeps its own key.
             None if all || order.is_empty() => {
-                let doubts = vec![format!("It {}, so `query` cannot find its rows. {remedy}.", why())];
+                let doubts = vec![format!("It {}, so `query` cannot find its rows. Give --phone or --link.", why())];
                 routes.push(Route { table: at, shape: Shape::Apart, doubts, ..Route::default() });
             }
-            None => left_out.push((at, format!("{}. {remedy}, or move it by its own key with --all.", why()))),
+            None => left_out.push((at, format!("{}. Name one with --phone or a parent with --link, or add --all.", why()))),
         }
     }
     (routes, left_out)

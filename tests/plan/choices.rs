@@ -84,6 +84,8 @@ fn only_a_far_larger_table_is_split_off() {
     let with = |rows: &str| places(&report(SHOP, &format!("--rows T_ORDER=50M,GIFT=20M,COUPON_USE={rows}")));
     assert_eq!(with("200M"), ["customer:base T_MEMBER", "trade:biz COUPON_USE GIFT T_ORDER"]);
     assert_eq!(with("2B"), ["coupon_use:biz COUPON_USE", "customer:base T_MEMBER", "trade:biz GIFT T_ORDER"]);
+    let steps = report(SHOP, "--rows COUPON_USE=2B,GIFT=150M,T_ORDER=50M");
+    assert_ne!(route(&steps, "COUPON_USE")["table"], route(&steps, "T_ORDER")["table"], "a size between hides no skew");
     let plan = report(super::demo::SCHEMA, "--rows CUSTOMER=1M,DEVICE=500M");
     assert_has(route(&plan, "DEVICE")["key"].as_str().unwrap(), &["_{ID}"]);
     assert_ne!(route(&plan, "DEVICE")["table"], "customer");
@@ -92,7 +94,7 @@ fn only_a_far_larger_table_is_split_off() {
 #[test]
 fn a_table_without_a_phone_is_listed_with_what_to_do() {
     let config = run(0, SHOP, "").stdout;
-    assert_has(&config, &["# NOTE reaches no phone. Name its phone with --phone", "refers to T_MEMBER by CREATED_BY"]);
+    assert_has(&config, &["# NOTE reaches no phone. Name one with --phone", "refers to T_MEMBER by CREATED_BY"]);
     let plan = report(SHOP, "--all --link note.buyer=t_member.id");
     assert_eq!(plan["left_out"], json!([]));
     assert_eq!([&route(&plan, "REGION")["key"], &route(&plan, "NOTE")["key"]], ["{CODE}", "{parent}_note_{ROWID}"]);

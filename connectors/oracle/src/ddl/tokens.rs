@@ -7,6 +7,9 @@ use sqlparser::dialect::OracleDialect;
 use sqlparser::tokenizer::{Token as Raw, Tokenizer, Whitespace};
 use std::collections::HashMap;
 
+/// A token can take a hundred times its bytes in memory.
+const MAX_STATEMENT_BYTES: usize = 8 << 20;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     Word,
@@ -41,6 +44,10 @@ fn fold(word: &str) -> String {
 
 impl Tokens {
     pub fn new(statement: &Statement) -> Result<Self, Problem> {
+        if statement.text.len() > MAX_STATEMENT_BYTES {
+            let (most, fix) = (MAX_STATEMENT_BYTES >> 20, "export it without its partitions and storage clauses");
+            return Err(Problem::new(statement.line, format!("this statement is over {most} MiB: {fix}")));
+        }
         let line = |within: u64| statement.line + (within as usize).saturating_sub(1);
         let raw = Tokenizer::new(&OracleDialect, statement.text).tokenize_with_location().map_err(|error| {
             Problem::new(line(error.location.line), format!("this is not SQL ({}): correct it", error.message))
