@@ -4,7 +4,7 @@ use crate::config::{Config, SourceSettings, SourceUrl};
 use crate::halt::{Halt, Result};
 use crate::plan::head::{self, Head};
 use crate::plan::{Corrections, Options, Plan, files, json, mermaid, svg, text};
-use orcaferry_api::catalog::Described;
+use orcaferry_api::catalog::{Described, MAX_TABLES};
 use orcaferry_api::{System, TableName};
 use orcaferry_embedded::Sqlite;
 use orcaferry_oracle::ddl::Reading;
@@ -169,6 +169,7 @@ fn from_files(flags: &Flags, paths: &[PathBuf], encoding: &str, owner: Option<St
         lines.push(format!("there are {} more", problems.len() - PROBLEMS_SHOWN));
     }
     match owner {
+        _ if tables.len() > MAX_TABLES => lines = vec![format!("there are over {MAX_TABLES} tables: give fewer files")],
         _ if !tables.is_empty() && (problems.is_empty() || flags.skip_errors) => return Ok(reading),
         _ if !tables.is_empty() => lines.push("to plan what could be read, add --skip-errors".into()),
         _ if !problems.is_empty() => {}

@@ -46,13 +46,16 @@ impl Link {
     }
 }
 
-/// For each word that a column may use, the table that it fits best, or `None` if two fit alike.
+/// A table, and its key's column.
+type Meant = (usize, usize);
+
+/// For each owner and word that a column may use, the best rank and its table, or `None` if two fit alike.
 #[derive(Default)]
-struct Meanings(HashMap<(Option<String>, String), (usize, Option<(usize, usize)>)>);
+struct Meanings(HashMap<(Option<String>, String), (usize, Option<Meant>)>);
 
 impl Meanings {
-    /// A lower rank is better. `meant` is a table and its key's column.
-    fn offer(&mut self, owner: &Option<String>, word: String, rank: usize, meant: (usize, usize)) {
+    /// A lower rank is better.
+    fn offer(&mut self, owner: &Option<String>, word: String, rank: usize, meant: Meant) {
         let best = self.0.entry((owner.clone(), word)).or_insert((rank, Some(meant)));
         if rank < best.0 {
             *best = (rank, Some(meant));

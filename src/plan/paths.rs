@@ -85,7 +85,9 @@ pub fn find(tables: &[Table], wanted: Option<&[usize]>, all: bool) -> (Vec<Route
                 let doubts = vec![format!("It {}, so `query` cannot find its rows. Give --phone or --link.", why())];
                 routes.push(Route { table: at, shape: Shape::Apart, doubts, ..Route::default() });
             }
-            None => left_out.push((at, format!("{}. Name one with --phone or a parent with --link, or add --all.", why()))),
+            None => {
+                left_out.push((at, format!("{}. Name one with --phone or a parent with --link, or add --all.", why())))
+            }
         }
     }
     (routes, left_out)

@@ -123,6 +123,8 @@ impl Phrase {
 
     /// Where the last of the terms ends, as a word and a byte in it.
     pub fn last(&self, terms: &Terms) -> Option<(usize, usize)> {
+        // Most columns have no comment.
+        self.forms.first()?;
         let (whole, anywhere) = terms.sorted();
         let find = |(at, form): &(usize, String)| match form.is_ascii() {
             true => whole.contains(form.as_str()).then_some((*at, 0)),

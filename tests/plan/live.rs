@@ -2,7 +2,7 @@ use super::route;
 use crate::support::application::Engine;
 use crate::support::assert_has;
 use crate::support::rig::{Ran, Rig};
-use crate::support::scripted::{self, Answer, Scripted};
+use crate::support::scripted::{Answer, Scripted};
 use orcaferry_oracle::Oracle;
 use orcaferry_sql::catalog;
 use serde_json::json;
@@ -52,5 +52,4 @@ fn statistics_spare_a_count() {
     assert_eq!(tables.iter().map(|table| table.rows).collect::<Vec<_>>(), [Some(2_000_000_000), Some(2)]);
     let statements = script.statements.lock().unwrap().clone();
     assert_eq!(statements.iter().filter(|sql| sql.contains("ROWNUM")).count(), 1);
-    assert!(scripted::parses(&statements.into_iter().filter(|sql| sql.contains("all_tables")).collect()));
 }

@@ -10,6 +10,7 @@ const SQL: &str = "ALTER ANALYZE AUDIT CALL COMMENT CREATE DELETE DROP GRANT INS
 const REMARKS: &str = "PRO PROMPT REM REMARK";
 /// After these, CREATE and ALTER name a privilege, a trigger's event or a key's index.
 const CONTINUED: &str = ", ( . ACTIONS AFTER AUDIT BEFORE GRANT NOAUDIT OF OR PRIVILEGES REVOKE";
+const NAME_FOLLOWS: &str = "ADD MODIFY COLUMN TO TABLE ON";
 
 pub(super) struct Statement<'a> {
     pub line: usize,
@@ -18,9 +19,10 @@ pub(super) struct Statement<'a> {
     pub dynamic: bool,
 }
 
-/// Whether a word is in a list that is separated by spaces, in any letter case.
+/// Whether a word, in any letter case, is in a list of capitals that is separated by spaces.
 pub(super) fn among(word: &str, list: &str) -> bool {
-    list.split(' ').any(|each| each.eq_ignore_ascii_case(word))
+    word.as_bytes().first().is_none_or(|first| list.as_bytes().contains(&first.to_ascii_uppercase()))
+        && list.split(' ').any(|each| each.eq_ignore_ascii_case(word))
 }
 
 /// The statements that begin with CREATE, ALTER, DROP, RENAME or COMMENT, other than stored programs.
@@ -176,7 +178,7 @@ impl<'a> Scanner<'a> {
             match token {
                 "(" => depth += 1,
                 ")" => depth = depth.saturating_sub(1),
-                _ if among(previous, "IMMEDIATE") && token.ends_with('\'') => {
+                _ if token.ends_with('\'') && among(previous, "IMMEDIATE") => {
                     let text = token.trim_start_matches(['q', 'Q']).trim_matches(|c: char| "'[]{}!<>".contains(c));
                     dynamic(Statement { line, text, dynamic: true });
                 }
@@ -189,7 +191,9 @@ impl<'a> Scanner<'a> {
     /// Whether another statement begins here. `whole` says that this one could end here.
     fn at_next(&self, previous: &str, whole: bool, block: bool) -> bool {
         let word = &self.rest[..word_length(self.rest)];
-        let begins = if among(word, "CREATE ALTER") {
+        let begins = if word.is_empty() {
+            self.fresh && whole && self.rest.starts_with('@') && !among(previous, NAME_FOLLOWS)
+        } else if among(word, "CREATE ALTER") {
             true
         } else if among(word, "DROP") {
             // ALTER TABLE has a clause DROP INDEX, without a name.
@@ -199,8 +203,7 @@ impl<'a> Scanner<'a> {
             among(kind, "TABLE") || (among(kind, "INDEX") && (named || !among(name, " ONLINE CREATE ALTER")))
         } else {
             let others = if block { "RENAME SPOOL" } else { "BEGIN COMMENT DECLARE EXEC GRANT INSERT SPOOL" };
-            let command = || self.rest.starts_with('@') || among(word, REMARKS) || among(word, others);
-            self.fresh && whole && command() && !among(previous, "ADD MODIFY COLUMN TO TABLE ON")
+            self.fresh && whole && (among(word, REMARKS) || among(word, others)) && !among(previous, NAME_FOLLOWS)
         };
         begins && !among(previous, CONTINUED)
     }
