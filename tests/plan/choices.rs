@@ -3,8 +3,10 @@ use crate::support::assert_has;
 use serde_json::{Value, json};
 
 const SHOP: &str = "
-    create table t_member (id int primary key, mobile varchar2(11) not null unique, login_pwd varchar2(64), pwd_type char(1));
-    create table t_order (id int primary key, member_id int not null, created_at date not null, updated_at date not null,
+    create table t_member (id int primary key, mobile varchar2(11) not null unique, login_pwd varchar2(64),
+        pwd_type char(1));
+    create table t_order (id int primary key, member_id int not null, created_at date not null,
+        updated_at date not null,
         receiver_phone varchar2(20), wait interval day to second);
     create table coupon_use (id int primary key, mobile varchar2(11), used_at timestamp not null);
     create table gift (id int primary key, mobile varchar2(11) not null, sent_at date not null);

@@ -10,13 +10,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-const TABLES: &str = "CUSTOMER,T_CUSTOMER,customer,CUSTOMERS,TRADE,TRADE_ITEM,ITEM,ORDERS,LOGIN_LOG,LOG,DEVICE,AGREEMENT,\
-                      CUSTOMER_AGREEMENT,X,X2,X_2,交易,客户,a.b,{t}|,T,ORCAFERRY_STATE,ACTIVITY,USER_INFO,it's,q\"q,__,NOPHONE";
-const COLUMNS: &str = "ID,ID,id,MOBILE,MOBILE,PHONE,CONTACT_TEL,CUSTOMER_ID,TRADE_ID,X_ID,ITEM_NO,TRADE_TIME,CREATED_AT,AT,\
-                       TOKEN,ID_CARD,A,B,item.A,x.ID,{A},A|B,parent,parent.ID,ROWID,a\nb, PIN,手机号,a\"b,";
-const TYPES: &str = "NUMBER(18);NUMBER(18);NUMBER(18);NUMBER;NUMBER(9,2);VARCHAR2(20);VARCHAR2(20);VARCHAR2(20);CHAR(11);DATE;\
-                     DATE;TIMESTAMP(3);TIMESTAMP(0);TIMESTAMP WITH TIME ZONE;TIMESTAMP WITH LOCAL TIME ZONE;RAW(16);CLOB;\
-                     BINARY_DOUBLE;BFILE";
+const TABLES: &str = "CUSTOMER,T_CUSTOMER,customer,CUSTOMERS,TRADE,TRADE_ITEM,ITEM,ORDERS,LOGIN_LOG,LOG,DEVICE,\
+                      AGREEMENT,CUSTOMER_AGREEMENT,X,X2,X_2,交易,客户,a.b,{t}|,T,ORCAFERRY_STATE,ACTIVITY,USER_INFO,\
+                      it's,q\"q,__,NOPHONE";
+const COLUMNS: &str = "ID,ID,id,MOBILE,MOBILE,PHONE,CONTACT_TEL,CUSTOMER_ID,TRADE_ID,X_ID,ITEM_NO,TRADE_TIME,\
+                       CREATED_AT,AT,TOKEN,ID_CARD,A,B,item.A,x.ID,{A},A|B,parent,parent.ID,ROWID,a\nb, PIN,手机号,\
+                       a\"b,";
+const TYPES: &str = "NUMBER(18);NUMBER(18);NUMBER(18);NUMBER;NUMBER(9,2);VARCHAR2(20);VARCHAR2(20);VARCHAR2(20);\
+                     CHAR(11);DATE;DATE;TIMESTAMP(3);TIMESTAMP(0);TIMESTAMP WITH TIME ZONE;\
+                     TIMESTAMP WITH LOCAL TIME ZONE;RAW(16);CLOB;BINARY_DOUBLE;BFILE";
 
 fn one<'a>(random: &mut Rng, list: &'a str, separator: char) -> &'a str {
     random.choice(list.split(separator).collect::<Vec<_>>()).unwrap()

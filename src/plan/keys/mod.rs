@@ -1,4 +1,5 @@
-//! Each route's key and prefix, built so that the proof holds without being run: it compares all routes with each other.
+//! Each route's key and prefix, built so that the proof holds without being run: it compares all routes with each
+//! other.
 //!
 //! The key and the prefix together hold a unique key. Within a family every route has a prefix of its own, but for the
 //! first, and for events whose keys a letter keeps apart from the first's.

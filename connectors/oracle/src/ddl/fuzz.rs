@@ -10,7 +10,8 @@ const SCRIPT: &str = "prompt it's here\nset define off\ndrop table app.p cascade
     create table c (a references p (id), b int);\ncreate table d (a int references p, b char(2 byte) /* b */)\n/
     alter table d add (e clob, constraint f foreign key (a, b) references p (id, n) on delete cascade) modify a null;
     alter table p rename column n to m; alter table d disable constraint f; alter table d set unused (e); rename d to e;
-    create unique index i on p (id desc, abs(m)); alter index i rename to j; drop index j; alter table p drop primary key;
+    create unique index i on p (id desc, abs(m)); alter index i rename to j; drop index j;
+    alter table p drop primary key;
     comment on table p is q'[it's]'; comment on column app.p.id is N'键''';
     begin execute immediate 'alter table p add x int'; end;\n/\ncreate materialized view m as select 1 from dual;
     create or replace java source named j as class J { }\n/\n";

@@ -197,10 +197,12 @@ fn described(text: &str) -> Vec<Described> {
 
 #[test]
 fn foreign_keys_follow_what_is_renamed_and_dropped() {
-    let text = "create table app.c (a int references p, b int, c int constraint gone references x (y), d int references x,
+    let text = "create table app.c (a int references p, b int, c int constraint gone references x (y),
+        d int references x,
             foreign key (a, b) references other.q (x, y) disable);
         create table app.p (id int primary key, n int unique);
-        alter table c add constraint f foreign key (b) references p (n); alter table c add foreign key (b) references p (n);
+        alter table c add constraint f foreign key (b) references p (n);
+        alter table c add foreign key (b) references p (n);
         alter table c drop constraint gone; alter table c drop column d; alter table c rename column b to e;
         alter table p rename column n to m; rename p to r";
     let keys = &described(text)[0].foreign_keys;
