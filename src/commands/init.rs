@@ -47,9 +47,18 @@ pub async fn apply(
     context: &Context,
     chosen: &Chosen,
     existing: &snapshot::Existing,
+    done: impl FnMut(&str),
+) -> Result<()> {
+    apply_among(context, chosen, existing.rows(), done).await
+}
+
+pub async fn apply_among(
+    context: &Context,
+    chosen: &Chosen,
+    existing: ExistingRows,
     mut done: impl FnMut(&str),
 ) -> Result<()> {
-    let inspection = context.inspect(&context.job, chosen, existing.rows()).await?;
+    let inspection = context.inspect(&context.job, chosen, existing).await?;
     let job = context.patient_job();
     inspection.refuse(&job, &[Level::Error]).await?;
     let is_gateway = matches!(context.config.store.url, StoreUrl::Thrift(_));
@@ -69,7 +78,7 @@ pub async fn apply(
     inspection.claim(&job, false).await?;
     for target in chosen.trees.iter().flat_map(|tree| &tree.routes).map(|route| &route.target) {
         // Someone else's rows may also come after the snapshot.
-        if existing.rows() == ExistingRows::Allow && job.state().claim_on(target).await?.is_some() {
+        if existing == ExistingRows::Allow && job.state().claim_on(target).await?.is_some() {
             job.state().claim(target, Claim { shared: true }).await?;
         }
     }

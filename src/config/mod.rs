@@ -95,12 +95,15 @@ pub enum SourceUrl {
 pub enum Secret {
     Env(String),
     File(PathBuf),
+    /// By the command line or at a prompt. No config can hold one.
+    Given(SecretString),
 }
 
 impl Secret {
     /// `setting` is for the message.
     pub fn read(&self, setting: &str) -> Result<SecretString, Halt> {
         let read = match self {
+            Self::Given(secret) => return Ok(secret.clone()),
             Self::Env(name) => std::env::var(name).map_err(|_| format!("the environment variable {name} is not set")),
             Self::File(path) => std::fs::read_to_string(path)
                 .map(|text| text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from decimal import Decimal
+from typing import Any
 from urllib.parse import urlsplit
 
 from bench.workload import COLUMNS, Trade
@@ -19,22 +20,26 @@ _COLUMN_TYPES = """
   CITY VARCHAR2(20), ORDER_NO VARCHAR2(32), REMARK VARCHAR2(100)"""
 
 
+def connect(url: str) -> Any:  # noqa: ANN401
+    # The stand-in's environment belongs to this interpreter, and its package has a client too.
+    sys.path.extend(map(str, oracle.venv().glob("lib/*/site-packages")))
+    address = urlsplit(url)
+    return importlib.import_module("seerdb").connect(
+        dsn=f"{address.hostname}:{address.port or 1521}{address.path}",
+        user=address.username,
+        password=os.environ["ORCAFERRY_TEST_ORACLE_PASSWORD"],
+    )
+
+
 class Application:
     """`insert` and `pay` are one transaction each, and return when it is committed."""
 
     def __init__(self, url: str) -> None:
-        # The stand-in's environment belongs to this interpreter, and its package has a client too.
-        sys.path.extend(map(str, oracle.venv().glob("lib/*/site-packages")))
-        address = urlsplit(url)
-        self._session = importlib.import_module("seerdb").connect(
-            dsn=f"{address.hostname}:{address.port or 1521}{address.path}",
-            user=address.username,
-            password=os.environ["ORCAFERRY_TEST_ORACLE_PASSWORD"],
-        )
+        self._session = connect(url)
         self._cursor = self._session.cursor()
         self._table = f"TRADE_{secrets.token_hex(3).upper()}"
         self.url = url
-        self.source = f"{address.username}.{self._table}".upper()
+        self.source = f"{urlsplit(url).username}.{self._table}".upper()
         self._cursor.execute(f"CREATE TABLE {self._table} ({_COLUMN_TYPES})")
 
     def insert(self, trades: Sequence[Trade]) -> None:

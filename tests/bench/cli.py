@@ -23,6 +23,7 @@ from bench import (
     read,
     shapes,
     snapshot,
+    sqoop_cells,
     stream,
     stream_peers,
     topics,
@@ -105,6 +106,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--seconds", type=_positive, default=30, help="how long to measure the latency")
     add("--backlog", type=_positive, default=100_000, help="changes to drain")
     add("--only", type=_some_of(changes.PARTS), default=",".join(changes.PARTS), help="the parts")
+    add, cases = command("sqoop", sqoop_cells.__doc__).add_argument, sqoop_cells.CASES
+    add("--cases", type=_some_of(cases), default=",".join(cases), help="the command lines")
     return parser
 
 
@@ -152,6 +155,9 @@ def _measure() -> int:
     elif options.command == "reach":
         with _bench(binary, ["hbase"]) as bench:
             reach.run(bench, options.ways, options.rows, options.runs)
+    elif options.command == "sqoop":
+        with _bench(binary, ["hbase", "oracle"]) as bench:
+            return 0 if sqoop_cells.run(bench, options.cases) else 1
     elif options.command == "stream":
         with _bench(binary, ["hbase", "kafka"]) as bench:
             loaded = [topics.load(bench, kind, options.events) for kind in options.topics]

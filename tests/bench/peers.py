@@ -29,10 +29,16 @@ def _java_8() -> Path:
     return cache.entry("jdk8", ["openjdk=8"], install) / "jdk/bin/java"
 
 
-def sqoop(stack: Stack, database: Path, scratch: Path) -> list[str]:
-    """Sqoop 1.4.7, on HBase's 1.x client. It cannot set cell timestamps, so it does less."""
+def sqoop_program(stack: Stack, scratch: Path, *drivers: Path) -> list[str]:
+    """Sqoop 1.4.7, on HBase's 1.x client. Its --bindir must be the scratch folder."""
     home = packages.jars(Path(__file__).with_name("sqoop.pom.xml"))
-    classpath = ":".join(map(str, [stack.conf, *sorted(home.glob("*.jar")), scratch]))
+    classpath = ":".join(map(str, [stack.conf, *sorted(home.glob("*.jar")), *drivers, scratch]))
+    java = [str(_java_8()), "-Xmx4g", "-cp", classpath]
+    return ["env", f"HADOOP_MAPRED_HOME={home}", *java, "org.apache.sqoop.Sqoop"]
+
+
+def sqoop(stack: Stack, database: Path, scratch: Path) -> list[str]:
+    """It cannot set cell timestamps, so it does less."""
     phone = "||".join(f"substr(MOBILE,{place},1)" for place in range(11, 0, -1))
     key = f"{phone}||'_'||strftime('%Y%m%d%H%M%S',TRADE_TIME)||'_'||ID"
     settings = {
@@ -58,8 +64,8 @@ def sqoop(stack: Stack, database: Path, scratch: Path) -> list[str]:
         "--hbase-row-key": "K",
     }
     return [
-        *("env", f"HADOOP_MAPRED_HOME={home}", str(_java_8()), "-Xmx4g", "-cp", classpath),
-        *("org.apache.sqoop.Sqoop", "import"),
+        *sqoop_program(stack, scratch),
+        "import",
         *(f"-D{name}={value}" for name, value in settings.items()),
         "--skip-dist-cache",
         *(word for option in options.items() for word in option),
