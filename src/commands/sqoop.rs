@@ -11,8 +11,11 @@ use crate::mapping;
 use crate::pipeline::ending;
 use crate::sqoop::{self, ErasingNulls, Import, Purpose, Route};
 use crate::state::Phase;
-use orcaferry_api::{Scan, Schema, System, Target, Versioning};
+use crate::words;
+use futures::TryStreamExt;
+use orcaferry_api::{Chunk, Filter, Scan, Schema, Select, System, Target, Versioning};
 use serde_json::json;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
@@ -51,7 +54,14 @@ pub async fn run(flags: &Flags, config: Option<&Path>, routes: &[String], stop: 
         say(format!("{NEXT_STEPS}\n{last}\n{}{}", import.settings.toml(), route.toml(&import).trim_end()));
         return Ok(Verdict::Good);
     }
-    load(&import, &mut context, &chosen).await.map_err(|halt| match halt {
+    let done = async {
+        let verdict = load(&import, &mut context, &chosen).await?;
+        let twins = route.twins(&chosen.trees[0].root().schema);
+        let Some(twins) = twins else { return Ok(verdict) };
+        let count = stop.run_until_cancelled(tell_twins(&import, &twins, &stop)).await.ok_or(Halt::Stopped)??;
+        Ok(if count == 0 { verdict } else { Verdict::Flawed })
+    };
+    done.await.map_err(|halt| match halt {
         Halt::Stopped => {
             let fix = "run the same command to start afresh, or add --resume to go on";
             System::Source.refused(format!("stopped by a signal before the import was done: {fix}")).into()
@@ -127,10 +137,10 @@ async fn load(import: &Import, context: &mut Context, chosen: &Chosen) -> Result
         }
     }
     let first = Scan { keys_only: true, limit: Some(1), ..Scan::default() };
-    if !import.flags.has("hbase-bulkload") && is_there && !job.first_rows(&route.target, first).await?.is_empty() {
-        let columns = route.schema.names(&route.cells).into_iter().map(String::from).collect();
-        context.job.store = Arc::new(ErasingNulls { store: job.store.clone(), target: route.target.clone(), columns });
-    }
+    // Sqoop's bulk load deletes nothing.
+    let erases = !import.flags.has("hbase-bulkload") && is_there && !job.first_rows(&route.target, first).await?.is_empty();
+    let columns = route.schema.names(&route.cells).into_iter().filter(|_| erases).map(String::from).collect();
+    context.job.store = Arc::new(ErasingNulls { store: job.store.clone(), target: route.target.clone(), columns });
     let (context, job) = (&*context, context.patient_job());
     let bulk_load = import.flags.has("hbase-bulkload") && can_bulk_load(context).await?;
     let flags = snapshot::Flags { bulk_load, ..Default::default() };
@@ -187,4 +197,23 @@ async fn tell_letters(job: &Job, route: &mapping::Route, mut report: Option<Repo
         say(format!("{} of {} could not be loaded{more}.", counted(count, "row"), route.name));
     }
     report.map_or(Ok(()), ReportFile::finish).map(|()| count)
+}
+
+async fn tell_twins(import: &Import, twins: &sqoop::Rows, stop: &CancellationToken) -> Result<u64> {
+    let (job, schema) = describe(import, twins, stop).await?;
+    let columns = (0..schema.columns.len()).collect();
+    let (mut rows, mut count) = (job.read(Select { schema: schema.clone(), columns, filter: Filter::Chunk(Chunk::Whole) })?, 0);
+    while let Some(keys) = rows.try_next().await? {
+        for key in keys.iter().take(LETTERS_SHOWN.saturating_sub(count) as usize) {
+            let parts = schema.columns.iter().zip(key);
+            let shown = parts.map(|(column, value)| (&column.name, value.bytes().map(|it| words::value(column.ty, it))));
+            say(printable(&format!("{} has several rows, and one was loaded", json!(shown.collect::<BTreeMap<_, _>>()))));
+        }
+        count += keys.len() as u64;
+    }
+    if count > 0 {
+        let (keys, fix) = (counted(count, "key"), "select a column that tells them apart");
+        say(format!("The rows of {keys} agree in all but LOBs, floats and zoned times, which are not compared: {fix}."));
+    }
+    Ok(count)
 }

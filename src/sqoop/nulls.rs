@@ -11,13 +11,14 @@ use tokio::time::Instant;
 pub struct ErasingNulls {
     pub store: Arc<dyn Store>,
     pub target: Arc<Target>,
+    /// None, where there is nothing to erase.
     pub columns: Vec<String>,
 }
 
 impl ErasingNulls {
     /// It covers none of the put's own cells, so the two may share a call.
     fn marker(&self, put: &Mutation) -> Option<Mutation> {
-        if put.kind != Kind::Put || put.target != self.target || put.cell_count() == self.columns.len() {
+        if put.kind != Kind::Put || put.target != self.target || put.cell_count() >= self.columns.len() {
             return None;
         }
         let present: std::collections::HashSet<&[u8]> = put.cells().map(|(qualifier, _)| qualifier).collect();
@@ -31,13 +32,15 @@ impl ErasingNulls {
 #[async_trait]
 impl Store for ErasingNulls {
     async fn write(&self, mutations: &[&Mutation], send_by: Instant) -> Vec<Outcome> {
-        let markers: Vec<_> = mutations.iter().enumerate().filter_map(|(at, put)| Some((at, self.marker(put)?))).collect();
-        let all: Vec<&Mutation> = mutations.iter().copied().chain(markers.iter().map(|(_, marker)| marker)).collect();
-        let mut outcomes = self.store.write(&all, send_by).await;
+        let markers: Vec<_> = mutations.iter().map(|put| self.marker(put)).collect();
+        let both = mutations.iter().copied().enumerate().chain((0..).zip(&markers).filter_map(|(at, it)| Some((at, it.as_ref()?))));
+        // A row of NULLs has a put without cells, which HBase does not take.
+        let (rows, sent): (Vec<usize>, Vec<&Mutation>) = both.filter(|(_, it)| it.cell_count() > 0).unzip();
+        let mut outcomes = vec![Outcome::Applied; mutations.len()];
         // A row has the worse outcome of its two, and both are safe to repeat.
-        for ((at, _), outcome) in markers.iter().zip(outcomes.split_off(mutations.len())) {
-            if matches!((&outcomes[*at], &outcome), (Outcome::Applied, _) | (Outcome::Failed(_), Outcome::Unknown(..))) {
-                outcomes[*at] = outcome;
+        for (at, outcome) in rows.into_iter().zip(self.store.write(&sent, send_by).await) {
+            if matches!((&outcomes[at], &outcome), (Outcome::Applied, _) | (Outcome::Failed(_), Outcome::Unknown(..))) {
+                outcomes[at] = outcome;
             }
         }
         outcomes

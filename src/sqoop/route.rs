@@ -30,6 +30,8 @@ pub struct Route {
     identity: Vec<String>,
     checked: bool,
     followed: bool,
+    /// Whether nothing but their values tells the rows apart.
+    is_a_set: bool,
 }
 
 impl Route {
@@ -69,7 +71,7 @@ impl Route {
             checked: unique.is_none(),
             ..Self::bare(&import.rows)
         };
-        let Rows::Table { condition, .. } = &import.rows else { return Ok(route) };
+        let Rows::Table { condition, .. } = &import.rows else { return Ok(route.identified_by_all(schema, &read)) };
 
         let never_null = |key: &&Vec<usize>| is_exact(schema, key) && key.iter().all(|&at| !schema.columns[at].nullable);
         let identity = unique.or(schema.keys.iter().find(never_null));
@@ -99,7 +101,21 @@ impl Route {
         }
         let filter = condition.as_ref().map(|condition| format!(" WHERE {condition}")).unwrap_or_default();
         let query = format!("SELECT {} FROM {}{filter}", outputs.join(", "), qualified(&schema.table));
-        Ok(Self { query: Some(query), cells: Some(names(&cells)), ..route })
+        let route = Self { query: Some(query), cells: Some(names(&cells)), ..route };
+        Ok(if route.identity.is_empty() { route.identified_by_all(schema, &read) } else { route })
+    }
+
+    /// A query's own key may hold NULLs, so a checked route takes it only as a declared identity, which is one that
+    /// lists the columns in another order. The row key's are alike among rivals, so moving those changes no owner.
+    fn identified_by_all(self, schema: &Schema, read: &[Named]) -> Self {
+        let exact = read.iter().filter(|(at, _)| schema.columns[*at].ty.is_exact());
+        let all: Vec<String> = exact.map(|(_, name)| name.clone()).collect();
+        let (key, rest): (Vec<_>, Vec<_>) = all.iter().cloned().partition(|name| self.key.contains(name));
+        let mut identity = [key, rest].concat();
+        if identity == all {
+            identity.rotate_left(all.len().min(1));
+        }
+        Self { identity: if self.checked { identity } else { Vec::new() }, is_a_set: true, ..self }
     }
 
     /// A route stores its identity in cells unless its key spells that or is checked, and Sqoop has no such cells.
@@ -108,6 +124,19 @@ impl Route {
         let must = !self.checked && self.cells.as_ref().is_some_and(|cells| cells.len() < stored);
         self.checked |= must;
         must
+    }
+
+    /// Rows of a query that agree in all that can be compared pass for one. This is a query for their keys, if `schema`,
+    /// which is the route's, has a column in which they could still differ.
+    pub fn twins(&self, schema: &Schema) -> Option<Rows> {
+        let query = self.query.as_deref().filter(|_| self.is_a_set)?;
+        let compared = schema.keys.first().filter(|key| key.len() < schema.columns.len())?;
+        let list = |names: Vec<&str>| names.into_iter().map(quoted).collect::<Vec<_>>().join(", ");
+        let mut key = schema.names(compared);
+        key.retain(|name| self.key.iter().any(|part| part == name));
+        let key = if key.is_empty() { schema.names(compared) } else { key };
+        let (key, all, rows) = (list(key), list(schema.names(compared)), enclosed(query));
+        Some(Rows::Query(format!("SELECT {key} FROM {rows} q GROUP BY {all} HAVING COUNT(*) > 1")))
     }
 
     pub fn is_followed(&self) -> bool {

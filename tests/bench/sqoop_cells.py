@@ -94,7 +94,7 @@ def _sqoop(bench: Bench, case: Case, words: Sequence[str], table: str) -> None:
     """Oracle's JDBC driver cannot log in to the stand-in, so Sqoop reads the same rows where the
     stand-in keeps them. The JVM's zone is the one that Sqoop sets when it connects to Oracle."""
     driver = packages.jars(Path(__file__).with_name("postgresql.pom.xml")) / "*"
-    url = f"jdbc:postgresql://127.0.0.1:{bench.stack.port('postgres')}/oracle"
+    url = f"jdbc:postgresql://127.0.0.1:{bench.stack.port('postgres')}/oracle?currentSchema=app"
     command = ["env", "TZ=GMT", *peers.sqoop_program(bench.stack, bench.scratch, driver), "import"]
     command += ["-Dmapreduce.client.completion.pollinterval=100", *case.sqoop_only, *words]
     command += ["--connect", url, "--username", "postgres", "--hbase-table", table]
@@ -124,13 +124,13 @@ def _compare(bench: Bench, name: str, tables: dict[str, str], suffix: str) -> di
     targets = {f"{tool.__name__[1:]}_{name}_{suffix}": tool for tool in (_sqoop, _ours)}
     # Sqoop's client for HBase 1 cannot administer HBase 2.
     _client(bench, *(f"create {table} f" for table in targets))
-    for table, tool in targets.items():
-        tool(bench, case, words, table)
-    if case.change:
-        _sql([case.change.format(**tables)])
-        for table, tool in targets.items():
-            tool(bench, case, words, table)
-    theirs, ours = (_take(bench, table) for table in targets)
+    try:
+        for changes in ([], [case.change]) if case.change else ([],):
+            _sql(change.format(**tables) for change in changes)
+            for table, tool in targets.items():
+                tool(bench, case, words, table)
+    finally:
+        theirs, ours = (_take(bench, table) for table in targets)
     shared = {key.encode().hex() for key in case.shared}
     differing = sorted(
         cell

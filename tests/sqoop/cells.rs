@@ -68,7 +68,7 @@ fn rows_that_share_a_key_are_named_and_fail_the_import() {
 fn rows_of_a_query_that_differ_only_in_a_lob_are_not_merged_silently() {
     let rig = Rig::embedded();
     rig.sql("CREATE TABLE T (K NUMBER, N NUMBER, C CLOB); INSERT INTO T VALUES (1, NULL, 'a'), (1, NULL, 'b'), (2, 2, 'c')");
-    assert_has(&import(&rig, 1, "--query `SELECT * FROM T WHERE $CONDITIONS` --hbase-row-key K").said, &["C"]);
+    assert_has(&import(&rig, 1, "--query `SELECT * FROM T WHERE $CONDITIONS` --hbase-row-key K").stdout, &["{\"K\":\"1\"} has several rows"]);
 }
 
 #[test]
