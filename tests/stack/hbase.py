@@ -81,6 +81,13 @@ def gateway(stack: Stack, scheme: str, port: str, flags: list[str]) -> list[str]
     return [*java[:at], f"{folder}:{java[at]}", *java[at + 1 :]]
 
 
+def reader(stack: Stack, script: str) -> list[str]:
+    """Runs an application's own file: Java, or Python with happybase."""
+    if script.endswith(".py"):
+        return [str(packages.venv(jvm.HERE / "happybase.requirements.txt") / "bin/python"), script]
+    return jvm.command(stack, *jvm.QUICK_START, "-Dlevel=ERROR", script)
+
+
 def client_classes() -> Path:
     return jvm.classes("client", jvm.HERE / "client")
 
