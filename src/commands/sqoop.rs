@@ -138,7 +138,8 @@ async fn load(import: &Import, context: &mut Context, chosen: &Chosen) -> Result
     }
     let first = Scan { keys_only: true, limit: Some(1), ..Scan::default() };
     // Sqoop's bulk load deletes nothing.
-    let erases = !import.flags.has("hbase-bulkload") && is_there && !job.first_rows(&route.target, first).await?.is_empty();
+    let erases =
+        !import.flags.has("hbase-bulkload") && is_there && !job.first_rows(&route.target, first).await?.is_empty();
     let columns = route.schema.names(&route.cells).into_iter().filter(|_| erases).map(String::from).collect();
     context.job.store = Arc::new(ErasingNulls { store: job.store.clone(), target: route.target.clone(), columns });
     let (context, job) = (&*context, context.patient_job());
@@ -147,8 +148,14 @@ async fn load(import: &Import, context: &mut Context, chosen: &Chosen) -> Result
     let init = init::apply_among(context, chosen, ExistingRows::Allow, |words| say(format!("done: {words}")));
     job.retry.unless_stopped(init).await??;
     snapshot::copy(&job, &snapshot::ready(context, &job, Some(&flags)).await?, flags.staging(context)?).await?;
-    if let Some(Phase::Stale(why)) = job.state().tree(&route.id).await?.map(|record| record.phase) {
-        return Err(System::Source.stale(format!("{why}. For an import, run it again instead")).into());
+    match job.state().tree(&route.id).await?.map(|record| record.phase) {
+        Some(Phase::Loaded) => {}
+        Some(Phase::Stale(_)) => {
+            return Err(System::Source
+                .stale(format!("{} was reshaped during the import: run it again", route.name))
+                .into());
+        }
+        _ => return Err(System::HBase.refused("the same import has been started again, and has taken over").into()),
     }
     let lost = tell_letters(&job, route, report).await?;
     forget(&job, route).await?;
@@ -188,7 +195,8 @@ async fn tell_letters(job: &Job, route: &mapping::Route, mut report: Option<Repo
                 say(printable(&format!("{row} was not loaded ({}): {reason}{owner}", reason.cause.name())));
             }
             if let Some(report) = &mut report {
-                report.add(&json!({ "row": row, "cause": reason.cause, "reason": reason.to_string(), "owner": owner }))?;
+                report
+                    .add(&json!({ "row": row, "cause": reason.cause, "reason": reason.to_string(), "owner": owner }))?;
             }
         }
     }
@@ -202,18 +210,25 @@ async fn tell_letters(job: &Job, route: &mapping::Route, mut report: Option<Repo
 async fn tell_twins(import: &Import, twins: &sqoop::Rows, stop: &CancellationToken) -> Result<u64> {
     let (job, schema) = describe(import, twins, stop).await?;
     let columns = (0..schema.columns.len()).collect();
-    let (mut rows, mut count) = (job.read(Select { schema: schema.clone(), columns, filter: Filter::Chunk(Chunk::Whole) })?, 0);
+    let (mut rows, mut count) =
+        (job.read(Select { schema: schema.clone(), columns, filter: Filter::Chunk(Chunk::Whole) })?, 0);
     while let Some(keys) = rows.try_next().await? {
         for key in keys.iter().take(LETTERS_SHOWN.saturating_sub(count) as usize) {
             let parts = schema.columns.iter().zip(key);
-            let shown = parts.map(|(column, value)| (&column.name, value.bytes().map(|it| words::value(column.ty, it))));
-            say(printable(&format!("{} has several rows, and one was loaded", json!(shown.collect::<BTreeMap<_, _>>()))));
+            let shown =
+                parts.map(|(column, value)| (&column.name, value.bytes().map(|it| words::value(column.ty, it))));
+            say(printable(&format!(
+                "{} has several rows, and one was loaded",
+                json!(shown.collect::<BTreeMap<_, _>>())
+            )));
         }
         count += keys.len() as u64;
     }
     if count > 0 {
         let (keys, fix) = (counted(count, "key"), "select a column that tells them apart");
-        say(format!("The rows of {keys} agree in all but LOBs, floats and zoned times, which are not compared: {fix}."));
+        say(format!(
+            "The rows of {keys} agree in all but LOBs, floats and zoned times, which are not compared: {fix}."
+        ));
     }
     Ok(count)
 }

@@ -1,5 +1,7 @@
 //! How a value is spelled in its cell, where that is not as it is held.
 
+mod java;
+
 use super::filter::has_fixed_offset;
 use jiff::tz::TimeZone;
 use num_bigint::BigInt;
@@ -138,8 +140,8 @@ fn sqoop<'a>(column: &Column, zone: &TimeZone, value: &'a [u8]) -> Option<Cow<'a
             }
             format!("{}{}", Value::time(time).text()?, if time.nanosecond == 0 { ".0" } else { "" })
         }
-        Type::BinaryFloat => java_float(text()?, text()?.parse::<f32>().ok()?),
-        Type::BinaryDouble => java_float(text()?, text()?.parse::<f64>().ok()?),
+        Type::BinaryFloat => java::float(text()?.parse().ok()?),
+        Type::BinaryDouble => java::double(text()?.parse().ok()?),
         Type::Char { national, .. } => {
             let Type::Char { width, .. } = Type::parse(&column.declared) else { return Some(value.into()) };
             let by_character = national || column.declared.to_ascii_uppercase().contains(" CHAR");
@@ -149,19 +151,6 @@ fn sqoop<'a>(column: &Column, zone: &TimeZone, value: &'a [u8]) -> Option<Cow<'a
         _ => return Some(value.into()),
     };
     Some(spelled.into_bytes().into())
-}
-
-/// Plain from a thousandth to ten million, and always with a point.
-fn java_float(plain: &str, number: impl std::fmt::LowerExp) -> String {
-    let (scientific, pointed) =
-        (format!("{number:e}"), |digits: &str| format!("{digits}{}", if digits.contains('.') { "" } else { ".0" }));
-    match scientific.split_once('e') {
-        Some((_, exponent)) if exponent.parse().is_ok_and(|exponent: i32| (-3..7).contains(&exponent)) => {
-            pointed(plain)
-        }
-        Some((digits, exponent)) => format!("{}E{exponent}", pointed(digits)),
-        None => plain.to_owned(),
-    }
 }
 
 #[cfg(test)]
@@ -185,6 +174,9 @@ mod tests {
             ("TIMESTAMP WITH TIME ZONE", "2024-03-05 07:08:09.12+00:00", "2024-03-05 15:08:09.12"),
             ("BINARY_DOUBLE", "10000000", "1.0E7"),
             ("BINARY_DOUBLE", "-0.00012", "-1.2E-4"),
+            ("BINARY_DOUBLE", "200000000000000000000000", "1.9999999999999998E23"),
+            ("BINARY_DOUBLE", "0.00123", "0.00123"),
+            ("BINARY_FLOAT", "3710000000", "3.71000013E9"),
             ("BINARY_FLOAT", "0", "0.0"),
             ("BINARY_FLOAT", "-Infinity", "-Infinity"),
             ("CHAR(4)", "中", "中 "),

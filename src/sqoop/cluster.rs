@@ -23,7 +23,8 @@ pub(super) fn locate(settings: &mut Settings, flags: &Flags, properties: &Proper
         ));
     }
     if properties.given.get("hbase.security.authentication").is_some_and(|way| way.eq_ignore_ascii_case("kerberos")) {
-        settings.or_set("hbase.kerberos.protection", properties.get("hbase.rpc.protection").unwrap_or("authentication"));
+        settings
+            .or_set("hbase.kerberos.protection", properties.get("hbase.rpc.protection").unwrap_or("authentication"));
         let service = properties.given.get("hbase.regionserver.kerberos.principal");
         service.iter().for_each(|service| settings.or_set("hbase.kerberos.service", service));
     }
@@ -48,7 +49,8 @@ fn staging(flags: &Flags, properties: &Properties) -> Option<String> {
     if folder.contains("://") {
         return Some(folder.to_owned());
     }
-    let named = ["fs.defaultFS", "fs.default.name", "hbase.rootdir"].into_iter().filter_map(|name| properties.get(name));
+    let named =
+        ["fs.defaultFS", "fs.default.name", "hbase.rootdir"].into_iter().filter_map(|name| properties.get(name));
     let (scheme, rest) = named.filter_map(|url| url.split_once("://")).find(|(scheme, _)| *scheme != "file")?;
     let user = ["HADOOP_USER_NAME", "USER"].into_iter().find_map(|name| std::env::var(name).ok());
     let home = match user {

@@ -39,7 +39,9 @@ pub(super) fn read(flags: &Flags, schema: &Schema) -> Result<Vec<Named>> {
         }
     }
     for mapping in flags.get("map-column-java").iter().flat_map(|list| list.split(',')) {
-        let Some((name, class)) = mapping.split_once('=') else { return refuse("--map-column-java takes COLUMN=TYPE,...") };
+        let Some((name, class)) = mapping.split_once('=') else {
+            return refuse("--map-column-java takes COLUMN=TYPE,...");
+        };
         let column @ Column { name, declared, .. } = &schema.columns[find(schema, "map-column-java", name)?.0];
         if !keeps_spelling(column, class.trim()) {
             return refuse(format!(
@@ -66,7 +68,9 @@ pub(super) fn key(flags: &Flags, schema: &Schema, read: &[Named]) -> Result<Vec<
     let key = match (flags.get("hbase-row-key"), flags.get("split-by")) {
         (Some(names), _) => list(schema, "hbase-row-key", names)?,
         (None, Some(column)) if !is_rownum(column) => list(schema, "split-by", column)?,
-        (None, None) if schema.has_primary_key => vec![(schema.keys[0][0], schema.columns[schema.keys[0][0]].name.clone())],
+        (None, None) if schema.has_primary_key => {
+            vec![(schema.keys[0][0], schema.columns[schema.keys[0][0]].name.clone())]
+        }
         _ => return refuse("nothing says what the row key is: name its columns with --hbase-row-key"),
     };
     let as_read = |(at, name): Named| match read.iter().find(|(read, _)| *read == at) {

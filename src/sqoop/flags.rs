@@ -88,7 +88,11 @@ struct Known {
 fn all() -> impl Iterator<Item = Known> {
     let lists = [(USED, None), (IGNORED, None)].into_iter().chain(REFUSED.map(|(list, remedy)| (list, Some(remedy))));
     lists.flat_map(|(list, remedy)| {
-        list.split(' ').map(move |flag| Known { name: flag.trim_end_matches('='), takes_value: flag.ends_with('='), remedy })
+        list.split(' ').map(move |flag| Known {
+            name: flag.trim_end_matches('='),
+            takes_value: flag.ends_with('='),
+            remedy,
+        })
     })
 }
 
@@ -115,7 +119,9 @@ impl Flags {
             Some("import") => {}
             Some("help") => return Ok(Self { given: [("help", String::new())].into(), ..flags }),
             Some(tool) if !tool.starts_with('-') && tool.chars().all(|c| c.is_ascii_lowercase() || c == '-') => {
-                return refuse(format!("Sqoop's tool `{tool}` is not supported: there is only `orcaferry sqoop import`"));
+                return refuse(format!(
+                    "Sqoop's tool `{tool}` is not supported: there is only `orcaferry sqoop import`"
+                ));
             }
             _ => return refuse("the first word must be `import`: see `orcaferry sqoop import --help`"),
         }
@@ -131,7 +137,9 @@ impl Flags {
             }
             let (name, attached) = match word.split_once('=') {
                 Some((name, value)) => (name, Some(value)),
-                None if word.strip_prefix("-m").is_some_and(|count| count.parse::<u32>().is_ok()) => ("-m", Some(&word[2..])),
+                None if word.strip_prefix("-m").is_some_and(|count| count.parse::<u32>().is_ok()) => {
+                    ("-m", Some(&word[2..]))
+                }
                 None => (word.as_str(), None),
             };
             let Some(flag) = known(name) else {
@@ -146,7 +154,9 @@ impl Flags {
             };
             match (flag.remedy, value) {
                 (Some(remedy), _) => problems.push(format!("{name} is not supported: {remedy}")),
-                (None, None) => problems.push(format!("{name} takes {} value", if flag.takes_value { "a" } else { "no" })),
+                (None, None) => {
+                    problems.push(format!("{name} takes {} value", if flag.takes_value { "a" } else { "no" }))
+                }
                 // As in Sqoop, a value loses one pair of double quotes, and the first of two counts.
                 (None, Some(value)) => {
                     let bare = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
@@ -208,7 +218,9 @@ mod tests {
 
     #[test]
     fn no_complaint_repeats_what_may_be_a_password() {
-        for line in ["--pasword secret", "--pasword=secret", "--password my secret", "-Psecret", "-P secret", "-P=secret"] {
+        for line in
+            ["--pasword secret", "--pasword=secret", "--password my secret", "-Psecret", "-P secret", "-P=secret"]
+        {
             let said = parse(&format!("import {line}")).err().unwrap().to_string();
             assert!(!said.contains("secret") && said.lines().count() == 1, "{said}");
         }

@@ -28,7 +28,10 @@ pub struct Import {
 
 pub enum Rows {
     /// `name` is as a route's `source` takes it.
-    Table { name: String, condition: Option<String> },
+    Table {
+        name: String,
+        condition: Option<String>,
+    },
     Query(String),
 }
 
@@ -64,7 +67,8 @@ impl Import {
 
 /// Tells this import from the others into the same table.
 fn digest(flags: &Flags) -> String {
-    let telling = ["table", "query", "where", "columns", "hbase-row-key", "split-by", "boundary-query", "column-family"];
+    let telling =
+        ["table", "query", "where", "columns", "hbase-row-key", "split-by", "boundary-query", "column-family"];
     // Whatever comes before the `@` may be a password.
     let database = flags.get("connect").and_then(|url| url.rsplit('@').next());
     let words = serde_json::json!([telling.map(|name| flags.get(name)), [database, flags.get("username")]]);
@@ -103,10 +107,12 @@ fn rows(flags: &Flags) -> Result<Rows> {
             };
             Ok(Rows::Table { name, condition })
         }
-        (None, Some(query)) if !query.contains(TOKEN) => {
-            refuse(format!("--query must hold {TOKEN} in its WHERE clause: in a shell's double quotes, write \\{TOKEN}"))
+        (None, Some(query)) if !query.contains(TOKEN) => refuse(format!(
+            "--query must hold {TOKEN} in its WHERE clause: in a shell's double quotes, write \\{TOKEN}"
+        )),
+        (None, Some(_)) if flags.has("columns") => {
+            refuse("--columns is not supported with --query: choose them in the query")
         }
-        (None, Some(_)) if flags.has("columns") => refuse("--columns is not supported with --query: choose them in the query"),
         (None, Some(query)) => {
             if flags.has("where") {
                 tracing::warn!("--where has no effect on --query, as in Sqoop");
@@ -120,7 +126,9 @@ fn rows(flags: &Flags) -> Result<Rows> {
 /// Sqoop reads only the rows between the two values of a boundary query. Bounds on ROWNUM are its way of losing rows.
 fn bounds(flags: &Flags) -> Result<Option<String>> {
     let Some(query) = flags.get("boundary-query").filter(|query| !query.trim().is_empty()) else { return Ok(None) };
-    let Some(column) = flags.get("split-by") else { return refuse("--boundary-query needs --split-by: name its column") };
+    let Some(column) = flags.get("split-by") else {
+        return refuse("--boundary-query needs --split-by: name its column");
+    };
     let end = |which| format!("(WITH bounds (low, high) AS {} SELECT {which} FROM bounds)", enclosed(query));
     Ok((!is_rownum(column)).then(|| format!("{column} BETWEEN {} AND {}", end("low"), end("high"))))
 }
@@ -131,7 +139,9 @@ pub(super) fn is_rownum(column: &str) -> bool {
 
 /// Sets the source, and gives a password that no setting may hold.
 async fn log_in(settings: &mut Settings, flags: &Flags, stop: &CancellationToken) -> Result<Option<SecretString>> {
-    let Some(url) = flags.get("connect").map(str::trim) else { return refuse("pass the database's JDBC url as --connect") };
+    let Some(url) = flags.get("connect").map(str::trim) else {
+        return refuse("pass the database's JDBC url as --connect");
+    };
     if ["password", "password-file", "P"].iter().filter(|name| flags.has(name)).count() > 1 {
         return refuse("pass only one of --password, --password-file and -P");
     }
@@ -142,12 +152,18 @@ async fn log_in(settings: &mut Settings, flags: &Flags, stop: &CancellationToken
         return Ok(None);
     }
     let parts = match url.splitn(4, ':').collect::<Vec<_>>()[..] {
-        [jdbc, vendor, _, rest] if format!("{jdbc}:{vendor}").eq_ignore_ascii_case("jdbc:oracle") => rest.rsplit_once('@'),
+        [jdbc, vendor, _, rest] if format!("{jdbc}:{vendor}").eq_ignore_ascii_case("jdbc:oracle") => {
+            rest.rsplit_once('@')
+        }
         _ => None,
     };
-    let Some((login, place)) = parts else { return refuse("--connect takes jdbc:oracle:thin:@... or jdbc:sqlite:PATH") };
+    let Some((login, place)) = parts else {
+        return refuse("--connect takes jdbc:oracle:thin:@... or jdbc:sqlite:PATH");
+    };
     if place.contains(['?', ';']) {
-        return refuse("--connect takes no parameters: write a connect descriptor, or set TNS_ADMIN in the environment");
+        return refuse(
+            "--connect takes no parameters: write a connect descriptor, or set TNS_ADMIN in the environment",
+        );
     }
     let (user, in_url) = login.split_once('/').map_or((login, None), |(user, password)| (user, Some(password)));
     let Some(user) = flags.get("username").or(Some(user)).filter(|user| !user.is_empty()) else {
@@ -166,7 +182,9 @@ async fn log_in(settings: &mut Settings, flags: &Flags, stop: &CancellationToken
     match flags.get("password").or(in_url.map(|password| password.trim_matches('"'))) {
         _ if flags.has("P") => password::ask(stop).await.map(Some),
         Some(password) => {
-            tracing::warn!("other users of this host can see a password on the command line: use --password-file or -P");
+            tracing::warn!(
+                "other users of this host can see a password on the command line: use --password-file or -P"
+            );
             Ok(Some(password.into()))
         }
         None if settings.text("source.password.env").is_some_and(|name| std::env::var_os(name).is_none()) => {

@@ -33,7 +33,11 @@ impl ErasingNulls {
 impl Store for ErasingNulls {
     async fn write(&self, mutations: &[&Mutation], send_by: Instant) -> Vec<Outcome> {
         let markers: Vec<_> = mutations.iter().map(|put| self.marker(put)).collect();
-        let both = mutations.iter().copied().enumerate().chain((0..).zip(&markers).filter_map(|(at, it)| Some((at, it.as_ref()?))));
+        let both = mutations
+            .iter()
+            .copied()
+            .enumerate()
+            .chain((0..).zip(&markers).filter_map(|(at, it)| Some((at, it.as_ref()?))));
         // A row of NULLs has a put without cells, which HBase does not take.
         let (rows, sent): (Vec<usize>, Vec<&Mutation>) = both.filter(|(_, it)| it.cell_count() > 0).unzip();
         let mut outcomes = vec![Outcome::Applied; mutations.len()];

@@ -80,7 +80,9 @@ impl Properties {
         let name = hours.map_or(zone.to_owned(), |hours| format!("Etc/GMT{:+}", -i16::from(hours)));
         match jiff::tz::TimeZone::get(&name) {
             Ok(_) => Ok(name),
-            Err(_) => refuse(format!("oracle.sessionTimeZone is no time zone: write a name such as Asia/Shanghai, not {zone}")),
+            Err(_) => refuse(format!(
+                "oracle.sessionTimeZone is no time zone: write a name such as Asia/Shanghai, not {zone}"
+            )),
         }
     }
 }

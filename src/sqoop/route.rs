@@ -62,7 +62,9 @@ impl Route {
         let names = |columns: &[Named]| columns.iter().map(|(_, name)| name.clone()).collect::<Vec<_>>();
         let cells: Vec<Named> = read.iter().filter(|it| import.key_is_cells || !key.contains(it)).cloned().collect();
         if cells.is_empty() {
-            return refuse("every column is in the row key, so there would be no cell: pass -D sqoop.hbase.add.row.key=true");
+            return refuse(
+                "every column is in the row key, so there would be no cell: pass -D sqoop.hbase.add.row.key=true",
+            );
         }
         let unique = held(schema, &key).filter(|_| is_clear || open_parts(schema, &key).is_empty());
         let mut route = Self {
@@ -73,7 +75,8 @@ impl Route {
         };
         let Rows::Table { condition, .. } = &import.rows else { return Ok(route.identified_by_all(schema, &read)) };
 
-        let never_null = |key: &&Vec<usize>| is_exact(schema, key) && key.iter().all(|&at| !schema.columns[at].nullable);
+        let never_null =
+            |key: &&Vec<usize>| is_exact(schema, key) && key.iter().all(|&at| !schema.columns[at].nullable);
         let identity = unique.or(schema.keys.iter().find(never_null));
         let is_renamed = read.iter().any(|(at, name)| schema.columns[*at].name != *name);
         let is_filtered_here = |text: &String| purpose == Purpose::Sync && Condition::parse(text).is_ok();

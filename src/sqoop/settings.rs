@@ -29,14 +29,19 @@ impl Settings {
             let unread = |why: &dyn std::fmt::Display| Halt::Usage(format!("cannot read {}: {why}", path.display()));
             let text = std::fs::read_to_string(path).map_err(|why| unread(&why))?;
             let mut file: Table = text.parse().map_err(|why: toml::de::Error| unread(&why.message()))?;
-            SECTIONS.into_iter().filter_map(|name| file.remove_entry(name)).for_each(|(name, it)| settings.add(name, it));
+            SECTIONS
+                .into_iter()
+                .filter_map(|name| file.remove_entry(name))
+                .for_each(|(name, it)| settings.add(name, it));
             settings.folder = path.parent().unwrap_or(Path::new("")).to_owned();
         }
         for (name, value) in &properties.given {
             let Some(setting) = name.strip_prefix("orcaferry.") else { continue };
             let is_plain = setting.chars().all(|c| c.is_ascii_lowercase() || "._".contains(c));
             if !is_plain || !setting.split_once('.').is_some_and(|(section, _)| SECTIONS.contains(&section)) {
-                return refuse(format!("{name} is no setting of [source], [hbase] or [snapshot], as in orcaferry.hbase.url"));
+                return refuse(format!(
+                    "{name} is no setting of [source], [hbase] or [snapshot], as in orcaferry.hbase.url"
+                ));
             }
             settings.add(setting.to_owned(), value.parse().map_or_else(|_| value.as_str().into(), Value::Integer));
         }

@@ -33,14 +33,17 @@ class Case:
 
 _QUERY = """SELECT t."Id" || '-' || p."Second" AS "Key", t."Amount", t."Code", t."Day", p."First"
 FROM {types} t JOIN {keyed} p ON p."Id" = t."Id" WHERE t."Id" > 20 AND $CONDITIONS"""
+_BOUNDS = 'SELECT 50, MIN("Id") + 98 FROM {types}'
 CASES = {
     "types": Case(["--table", "{types}"]),
     "add-row-key": Case(["-D", "sqoop.hbase.add.row.key=true", "--table", "{types}", _KEY, "Id"]),
     "columns-where": Case(
         ["--table", "{types}", "--columns", "Id, Code,Chars,Stamp", "--where", '"Amount" > 0']
     ),
+    # Sqoop quotes the split column for PostgreSQL, and not for Oracle.
     "boundaries": Case(
-        ["--table", "{types}", "--split-by", "Id", "--boundary-query", "SELECT 50, 99"]
+        ["--table", "{types}", _KEY, "Id", "--split-by", '("Id")', "--boundary-query", _BOUNDS],
+        ["--split-by", "Id"],
     ),
     "composite": Case(["--table", "{keyed}", _KEY, "First,Second,Stamp", "--split-by", "Id"]),
     "collision": Case(["--table", "{keyed}", _KEY, "First,Second", "-m", "1"], shared=["a_b_c"]),

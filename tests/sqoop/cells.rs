@@ -27,7 +27,10 @@ fn the_flags_choose_the_key_the_columns_and_the_rows() {
         ("--table CALLS --hbase-row-key PHONE,AT_TIME --where `CALLS.ID = 2`", &["139_2024-03-06 07:08:09.0 ID=2"]),
         ("--table CALLS --columns PHONE,FEE --hbase-row-key PHONE --where ID>1", &["138 FEE=12.5"]),
         ("-Dsqoop.hbase.add.row.key=true --table CALLS --columns ID", &["1 ID=1", "2 ID=2", "3 ID=3"]),
-        ("--table CALLS --columns ID,PHONE --split-by ID --boundary-query `SELECT 2, MAX(ID) FROM CALLS`", &["2 PHONE=139", "3 PHONE=138"]),
+        (
+            "--table CALLS --columns ID,PHONE --split-by ID --boundary-query `SELECT 2, MAX(ID) FROM CALLS`",
+            &["2 PHONE=139", "3 PHONE=138"],
+        ),
         (
             "--query `SELECT PHONE, SUM(FEE) AS PAID, COUNT(*) AS N FROM CALLS WHERE $CONDITIONS GROUP BY PHONE` --split-by PHONE",
             &["138 N=2 PAID=13", "139 N=1"],
@@ -67,8 +70,13 @@ fn rows_that_share_a_key_are_named_and_fail_the_import() {
 #[test]
 fn rows_of_a_query_that_differ_only_in_a_lob_are_not_merged_silently() {
     let rig = Rig::embedded();
-    rig.sql("CREATE TABLE T (K NUMBER, N NUMBER, C CLOB); INSERT INTO T VALUES (1, NULL, 'a'), (1, NULL, 'b'), (2, 2, 'c')");
-    assert_has(&import(&rig, 1, "--query `SELECT * FROM T WHERE $CONDITIONS` --hbase-row-key K").stdout, &["{\"K\":\"1\"} has several rows"]);
+    rig.sql(
+        "CREATE TABLE T (K NUMBER, N NUMBER, C CLOB); INSERT INTO T VALUES (1, NULL, 'a'), (1, NULL, 'b'), (2, 2, 'c')",
+    );
+    assert_has(
+        &import(&rig, 1, "--query `SELECT * FROM T WHERE $CONDITIONS` --hbase-row-key K").stdout,
+        &["{\"K\":\"1\"} has several rows"],
+    );
 }
 
 #[test]
@@ -86,9 +94,14 @@ fn a_separator_in_a_key_part_is_kept_unless_two_keys_become_one() {
 fn a_second_import_goes_over_the_first_and_neither_leaves_anything_behind() {
     let rig = calls();
     import(&rig, 0, "--table CALLS");
-    rig.sql("UPDATE CALLS SET FEE = NULL, AT_TIME = NULL, PHONE = NULLIF(PHONE, '139'); DELETE FROM CALLS WHERE ID = 3");
+    rig.sql(
+        "UPDATE CALLS SET FEE = NULL, AT_TIME = NULL, PHONE = NULLIF(PHONE, '139'); DELETE FROM CALLS WHERE ID = 3",
+    );
     import(&rig, 0, "--table CALLS");
     assert_eq!(rig.rows("t"), ["1 PHONE=138", "3 AT_TIME=2024-03-07 07:08:09.0 FEE=12.5 PHONE=138"]);
-    assert_eq!(rig.application.texts("SELECT name FROM sqlite_master WHERE tbl_name <> 'CALLS' OR type = 'trigger'"), [""; 0]);
+    assert_eq!(
+        rig.application.texts("SELECT name FROM sqlite_master WHERE tbl_name <> 'CALLS' OR type = 'trigger'"),
+        [""; 0]
+    );
     assert_eq!(rig.rows("orcaferry_state"), [""; 0]);
 }

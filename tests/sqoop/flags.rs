@@ -31,12 +31,18 @@ fn what_cannot_be_done_is_refused_by_name_before_anything_is_written() {
         ("export --table CALLS".to_owned(), "`export`"),
         (format!("import {EMBEDDED} --table CALLS"), "--hbase-table"),
         (format!("import {EMBEDDED} --table CALLS --hbase-table t --column-family f"), "--hbase-create-table"),
-        ("import --connect jdbc:sqlite:source.db --table CALLS --hbase-table t --column-family f".into(), "HBASE_CONF_DIR"),
+        (
+            "import --connect jdbc:sqlite:source.db --table CALLS --hbase-table t --column-family f".into(),
+            "HBASE_CONF_DIR",
+        ),
     ] {
         assert_has(&ends(2, &mut command(&rig, &line)).said, &[said]);
     }
     assert_has(&import(&rig, 3, "--table CALLS --where NOTHING=1").said, &["NOTHING"]);
-    assert_has(&import(&rig, 0, "--table CALLS").stdout, &["create the table test:t", "create the table test:orcaferry_state"]);
+    assert_has(
+        &import(&rig, 0, "--table CALLS").stdout,
+        &["create the table test:t", "create the table test:orcaferry_state"],
+    );
 }
 
 #[test]
@@ -59,7 +65,8 @@ fn an_options_file_from_windows_and_a_named_config_are_read() {
                  WHERE $CONDITIONS AND PHONE = '138'\n--hbase-table\n't'\n--column-family\nf\n--hbase-create-table\n";
     std::fs::write(rig.path("options.txt"), lines.replace('\n', "\r\n")).unwrap();
     std::fs::create_dir(rig.path("conf")).unwrap();
-    std::fs::write(rig.path("conf/site.toml"), "[hbase]\nurl = 'local:../store'\nnamespace = 'test'\nregions = 2").unwrap();
+    std::fs::write(rig.path("conf/site.toml"), "[hbase]\nurl = 'local:../store'\nnamespace = 'test'\nregions = 2")
+        .unwrap();
     ends(0, &mut command(&rig, "--options-file options.txt --hbase-row-key ID --config conf/site.toml"));
     assert_eq!(rig.rows("t"), ["1 FEE=0.5", "3 FEE=12.5"]);
 }

@@ -8,7 +8,8 @@ mod servers;
 use crate::support::rig::{Ran, Rig};
 use std::process::Command;
 
-const CALLS: &str = "CREATE TABLE CALLS$ (ID NUMBER(9) NOT NULL PRIMARY KEY, PHONE VARCHAR2(11), AT_TIME DATE, FEE NUMBER);
+const CALLS: &str =
+    "CREATE TABLE CALLS$ (ID NUMBER(9) NOT NULL PRIMARY KEY, PHONE VARCHAR2(11), AT_TIME DATE, FEE NUMBER);
     INSERT INTO CALLS$ VALUES (1, '138', '2024-03-05 07:08:09', 0.5);
     INSERT INTO CALLS$ VALUES (2, '139', '2024-03-06 07:08:09', NULL);
     INSERT INTO CALLS$ VALUES (3, '138', '2024-03-07 07:08:09', 12.5)";
@@ -20,7 +21,11 @@ const EMBEDDED: &str = "-D orcaferry.hbase.url=local:store --connect jdbc:sqlite
 fn command(rig: &Rig, line: &str) -> Command {
     let mut command = rig.command("sqoop");
     for (at, part) in line.split('`').enumerate() {
-        if at % 2 == 0 { command.args(rig.own(part).split_whitespace()) } else { command.arg(part) };
+        if at % 2 == 0 {
+            command.args(rig.own(part).split_whitespace())
+        } else {
+            command.arg(part)
+        };
     }
     for name in ["HBASE", "HADOOP", "SQOOP"] {
         command.env_remove(format!("{name}_CONF_DIR")).env_remove(format!("{name}_HOME"));

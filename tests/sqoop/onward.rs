@@ -49,7 +49,8 @@ fn a_table_without_a_key_and_a_query_are_taken_over_too() {
 #[test]
 fn an_interrupted_import_starts_afresh_unless_it_is_told_to_resume() {
     for (again, first) in [("", "1 MOBILE=0"), ("--resume", "1 MOBILE=13800000001")] {
-        let (rig, flags) = (Rig::embedded(), "-Dorcaferry.snapshot.chunk_rows=20 --table TRADE --columns ID,MOBILE -m 1");
+        let (rig, flags) =
+            (Rig::embedded(), "-Dorcaferry.snapshot.chunk_rows=20 --table TRADE --columns ID,MOBILE -m 1");
         rig.trades(2000);
         import(&rig, 0, "--table TRADE --where ID=0");
         let slow = format!("import {EMBEDDED} {INTO} {flags} -Dorcaferry.source.rows_per_second=100");
@@ -62,4 +63,15 @@ fn an_interrupted_import_starts_afresh_unless_it_is_told_to_resume() {
         let rows = rig.rows("t");
         assert_eq!((rows.len(), &*rows[0]), (2000, first));
     }
+}
+
+#[test]
+fn an_import_that_is_started_again_meanwhile_does_not_claim_success() {
+    let (rig, flags) = (Rig::embedded(), "-Dorcaferry.snapshot.chunk_rows=20 --table TRADE -m 1");
+    import(rig.trades(2000), 0, "--table TRADE --where ID=0");
+    let slow = format!("import {EMBEDDED} {INTO} {flags} -Dorcaferry.source.rows_per_second=100");
+    let mut first = Daemon::start(command(&rig, &slow), rig.path("log"));
+    within(30, "a chunk is written", || !rig.rows("t").is_empty());
+    import(&rig, 0, flags);
+    assert_eq!((first.wait(30), rig.rows("t").len()), (3, 2000));
 }

@@ -10,7 +10,9 @@ fn oracle_is_reached_with_each_form_of_url_and_password_and_none_is_shown() {
     let rig = Rig::new(Engine::Oracle, None);
     let [user, password, address] = Engine::Oracle.login();
     let [host, port, service] = address.split([':', '/']).collect::<Vec<_>>()[..] else { panic!("{address}") };
-    let descriptor = format!("(DESCRIPTION=(ADDRESS=(PROTOCOL=TCP)(HOST={host})(PORT={port}))(CONNECT_DATA=(SERVICE_NAME={service})))");
+    let descriptor = format!(
+        "(DESCRIPTION=(ADDRESS=(PROTOCOL=TCP)(HOST={host})(PORT={port}))(CONNECT_DATA=(SERVICE_NAME={service})))"
+    );
     std::fs::write(rig.sql(CALLS).path("secret"), format!("{password}\n")).unwrap();
     let import = |status, login: &str, rows: &str| {
         let line = format!("import -Dorcaferry.hbase.url=local:store {INTO} --connect jdbc:oracle:thin:{login} {rows}");
@@ -45,7 +47,8 @@ fn oracle_is_reached_with_each_form_of_url_and_password_and_none_is_shown() {
 fn hbase_is_found_by_properties_or_by_its_folder_and_takes_puts_and_hfiles() {
     let rig = Rig::on_hbase();
     let line = format!("import --connect jdbc:sqlite:source.db --table CALLS$ --columns ID,FEE {INTO}");
-    let (host, port) = cluster::quorum().split_once(':').map(|(host, port)| (host.to_owned(), port.to_owned())).unwrap();
+    let (host, port) =
+        cluster::quorum().split_once(':').map(|(host, port)| (host.to_owned(), port.to_owned())).unwrap();
     let by_properties = format!("{line} -D hbase.zookeeper.quorum={host} -Dhbase.zookeeper.property.clientPort={port}");
     ends(0, &mut command(rig.sql(CALLS), &by_properties));
     assert_eq!(rig.rows("t"), ROWS);
