@@ -31,7 +31,8 @@ pub(super) fn read(flags: &Flags, schema: &Schema) -> Result<Vec<Named>> {
     for (place, (at, name)) in read.iter().enumerate() {
         if let Column { ty: Type::Unsupported, declared, .. } = &schema.columns[*at] {
             return refuse(format!(
-                "{name} has the type {declared}, which is not supported: leave it out with --columns, or convert it in --query"
+                "{name} has the type {declared}, which is not supported: leave it out with --columns, \
+                 or convert it in --query"
             ));
         }
         if read[..place].iter().any(|(earlier, _)| earlier == at) {

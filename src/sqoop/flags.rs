@@ -11,8 +11,9 @@ const USED: &str = "connect= username= password= password-file= P driver= connec
     config= print-config dead-letters= resume";
 
 /// These shape only text files, generated code or the MapReduce job.
-const IGNORED: &str = "verbose append delete-target-dir as-textfile compress compression-codec= fetch-size= split-limit= \
-    direct-split-size= inline-lob-limit= autoreset-to-one-mapper mapreduce-job-name= hadoop-home= hadoop-mapred-home= \
+const IGNORED: &str = "verbose append delete-target-dir as-textfile compress compression-codec= \
+    fetch-size= split-limit= direct-split-size= inline-lob-limit= autoreset-to-one-mapper \
+    mapreduce-job-name= hadoop-home= hadoop-mapred-home= \
     skip-dist-cache temporary-rootdir= throw-on-error relaxed-isolation metadata-transaction-isolation-level= outdir= \
     bindir= class-name= package-name= escape-mapping-column-names= null-string= null-non-string= input-null-string= \
     input-null-non-string= fields-terminated-by= lines-terminated-by= enclosed-by= optionally-enclosed-by= escaped-by= \

@@ -11,7 +11,8 @@ pub(super) fn file(named: &str) -> Result<String> {
     match std::path::absolute(path).ok().filter(|path| path.exists()) {
         Some(path) => Ok(path.to_string_lossy().into()),
         None => refuse(format!(
-            "--password-file {named} is not on this host. For a file in HDFS, pipe `hdfs dfs -cat` into this command with -P"
+            "--password-file {named} is not on this host. For a file in HDFS, \
+             pipe `hdfs dfs -cat` into this command with -P"
         )),
     }
 }

@@ -129,8 +129,8 @@ impl Route {
         must
     }
 
-    /// Rows of a query that agree in all that can be compared pass for one. This is a query for their keys, if `schema`,
-    /// which is the route's, has a column in which they could still differ.
+    /// Rows of a query that agree in all that can be compared pass for one. This is a query for their keys, if
+    /// `schema`, which is the route's, has a column in which they could still differ.
     pub fn twins(&self, schema: &Schema) -> Option<Rows> {
         let query = self.query.as_deref().filter(|_| self.is_a_set)?;
         let compared = schema.keys.first().filter(|key| key.len() < schema.columns.len())?;

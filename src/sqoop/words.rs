@@ -64,7 +64,8 @@ mod tests {
 
     #[test]
     fn a_line_is_one_word_without_its_quotes() {
-        let file = b"\xef\xbb\xbfimport\r\n\r\n # \xd6\xd0\r\n--where\r\nA = 'x' \\\r\n# between\r\n  AND B = '#'\r\n\" a \"\r'b'\n''";
+        let file = b"\xef\xbb\xbfimport\r\n\r\n # \xd6\xd0\r\n--where\r\n\
+                     A = 'x' \\\r\n# between\r\n  AND B = '#'\r\n\" a \"\r'b'\n''";
         assert_eq!(lines(file).unwrap(), ["import", "--where", "A = 'x' AND B = '#'", " a ", "b", ""]);
     }
 

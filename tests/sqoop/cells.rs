@@ -32,7 +32,8 @@ fn the_flags_choose_the_key_the_columns_and_the_rows() {
             &["2 PHONE=139", "3 PHONE=138"],
         ),
         (
-            "--query `SELECT PHONE, SUM(FEE) AS PAID, COUNT(*) AS N FROM CALLS WHERE $CONDITIONS GROUP BY PHONE` --split-by PHONE",
+            "--query `SELECT PHONE, SUM(FEE) AS PAID, COUNT(*) AS N FROM CALLS \
+             WHERE $CONDITIONS GROUP BY PHONE` --split-by PHONE",
             &["138 N=2 PAID=13", "139 N=1"],
         ),
     ] {
@@ -82,7 +83,10 @@ fn rows_of_a_query_that_differ_only_in_a_lob_are_not_merged_silently() {
 #[test]
 fn a_separator_in_a_key_part_is_kept_unless_two_keys_become_one() {
     let rig = Rig::embedded();
-    rig.sql("CREATE TABLE T (A TEXT NOT NULL, B TEXT NOT NULL, N NUMBER, PRIMARY KEY (A, B)); INSERT INTO T VALUES ('a', 'b_c', 1)");
+    rig.sql(
+        "CREATE TABLE T (A TEXT NOT NULL, B TEXT NOT NULL, N NUMBER, PRIMARY KEY (A, B));
+             INSERT INTO T VALUES ('a', 'b_c', 1)",
+    );
     let flags = "--table T --hbase-row-key A,B";
     assert!(!import(&rig, 0, flags).said.contains("orcaferry_mirror"), "this key needs no checking");
     import(rig.sql("INSERT INTO T VALUES ('x_y', 'z', 2)"), 0, flags);

@@ -48,7 +48,8 @@ fn what_cannot_be_done_is_refused_by_name_before_anything_is_written() {
 #[test]
 fn flags_that_cannot_change_a_cell_are_accepted() {
     let rig = calls();
-    let flags = "-D mapreduce.job.queuename=etl -libjars a.jar --table CALLS --columns ID,PHONE --fetch-size 10 --append \
+    let flags = "-D mapreduce.job.queuename=etl -libjars a.jar --table CALLS --columns ID,PHONE \
+                 --fetch-size 10 --append \
                  --null-string `\\\\N` --fields-terminated-by , --outdir gen --verbose --driver org.sqlite.JDBC -z \
                  --map-column-java ID=Long,PHONE=String --hbase-bulkload --target-dir /user/etl --delete-target-dir";
     assert_has(&import(&rig, 0, flags).said, &["by puts in spite of --hbase-bulkload"]);
@@ -61,7 +62,8 @@ fn flags_that_cannot_change_a_cell_are_accepted() {
 #[test]
 fn an_options_file_from_windows_and_a_named_config_are_read() {
     let rig = calls();
-    let lines = "\u{feff}import\n# 通话\n\n--connect\n\"jdbc:sqlite:source.db\"\n--query\nSELECT ID, FEE \\\n  FROM CALLS \\\n\
+    let lines = "\u{feff}import\n# 通话\n\n--connect\n\"jdbc:sqlite:source.db\"\n--query\n\
+                 SELECT ID, FEE \\\n  FROM CALLS \\\n\
                  WHERE $CONDITIONS AND PHONE = '138'\n--hbase-table\n't'\n--column-family\nf\n--hbase-create-table\n";
     std::fs::write(rig.path("options.txt"), lines.replace('\n', "\r\n")).unwrap();
     std::fs::create_dir(rig.path("conf")).unwrap();

@@ -22,7 +22,10 @@ fn a_loaded_table_is_verified_mended_and_then_kept_in_sync() {
     assert_has(&adopt(&rig, flags), &["where = \"ID < 9\"", "checked = true", "encoding = \"sqoop\""]);
     assert_has(&rig.run(1, "verify").said, &["missing"]);
     rig.run(0, "verify --repair");
-    rig.sql("UPDATE CALLS SET PHONE = '136' WHERE ID = 1; DELETE FROM CALLS WHERE ID = 2; UPDATE CALLS SET ID = 9 WHERE ID = 3");
+    rig.sql(
+        "UPDATE CALLS SET PHONE = '136' WHERE ID = 1; DELETE FROM CALLS WHERE ID = 2;
+             UPDATE CALLS SET ID = 9 WHERE ID = 3",
+    );
     assert_eq!(
         rig.drain().rows("t"),
         ["136_2024-03-05 07:08:09.0 FEE=0.5 ID=1", "137_2024-03-08 07:08:09.0 FEE=1 ID=4"]

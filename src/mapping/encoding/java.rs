@@ -46,7 +46,7 @@ fn decimal(mantissa: u64, power: i32) -> (String, i32) {
     }
     // A tangent to the logarithm, so this is right or one too high.
     let leading = mantissa as f64 / 2f64.powi(precision - 1);
-    let guess = (leading - 1.5) * 0.289_529_654 + 0.176_091_259 + f64::from(highest) * 0.301_029_995_663_981;
+    let guess = (leading - 1.5) * 0.289_529_654 + 0.176_091_259 + f64::from(highest) * std::f64::consts::LOG10_2;
     let mut exponent = guess.floor() as i32;
 
     // The number is rest / unit, and half the way to its nearer neighbour is margin / unit.
