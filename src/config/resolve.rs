@@ -135,8 +135,18 @@ fn route(
     }
     let link = parent.as_ref().zip(parents_table).map(|((link, above), its)| (link, *above, &its.unique[..]));
     let (zone, unique, checked) = (&config.zone, &table.unique, spec.own.checked);
-    let claim =
-        Claim { schema: &schema, zone, unique, key: &key, prefix: &prefix, parent: link, has_children, checked };
+    let is_a_set = spec.own.query.is_some();
+    let claim = Claim {
+        schema: &schema,
+        zone,
+        unique,
+        key: &key,
+        prefix: &prefix,
+        parent: link,
+        has_children,
+        checked,
+        is_a_set,
+    };
     let proven = proof::identifies(&claim).and_then(|proven| match proven.checked && spec.own.append_only {
         true => Err("a row must be erased when another takes its checked key: take out `append_only`".into()),
         false => Ok(proven),
@@ -179,6 +189,12 @@ fn route(
         schema,
     };
     store_identity(&mut route);
+    let incomparable = route.cells.iter().map(|&at| &route.schema.columns[at]).find(|column| !column.ty.is_exact());
+    if let Some(column) = incomparable.filter(|_| is_a_set && spec.own.identity.is_empty()) {
+        let fault = format!("two rows of this query could differ in {} alone, and pass for one", column.name);
+        return table
+            .note(&spec.source.span, Err(format!("{fault}: name columns that tell them apart with `identity`")));
+    }
     let bare =
         || "`columns` must name a column that is no part of the key, since a row without cells is not stored".into();
     table.note(&spec.source.span, if route.cells.is_empty() { Err(bare()) } else { Ok(route) })

@@ -28,6 +28,8 @@ pub struct Claim<'a> {
     pub has_children: bool,
     /// Whether the config asks for the key to be checked.
     pub checked: bool,
+    /// Whether its rows are those of a query, where equal ones are one, even if they have NULLs.
+    pub is_a_set: bool,
 }
 
 /// Shows that the parts of a key with this pattern cannot run into each other. A prefix is followed by a column's name.
@@ -78,7 +80,9 @@ pub fn identifies(claim: &Claim) -> Result<Proven, String> {
         in_key.iter().copied().chain(prefix.kept_columns(false, zone, Loss::Never)).collect();
     // Many rows can have NULL in a unique key. That is harmless only in the one that is held, where none can be mapped.
     // A declared key is always the identity, since only the identity is checked against the data.
-    let fit = |key: &&Vec<usize>| !schema.keys.contains(key) || key.iter().all(|&at| !schema.columns[at].nullable);
+    let fit = |key: &&Vec<usize>| {
+        claim.is_a_set || !schema.keys.contains(key) || key.iter().all(|&at| !schema.columns[at].nullable)
+    };
     let identity = unique.iter().find(fit);
 
     let Some(held) = held_by(unique, &in_either).filter(|_| !claim.checked).cloned() else {

@@ -1,8 +1,7 @@
 use super::refuse;
 use crate::halt::{Halt, Result};
+use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr};
 use secrecy::SecretString;
-use std::io::IsTerminal;
-use std::process::Command;
 use tokio_util::sync::CancellationToken;
 
 /// The path on this host that `--password-file` names.
@@ -18,29 +17,30 @@ pub(super) fn file(named: &str) -> Result<String> {
 }
 
 /// Keeps the terminal from showing what is typed, until it is dropped.
-struct Hidden;
+struct Hidden(Termios);
 
-fn stty(setting: &str) -> bool {
-    Command::new("stty").arg(setting).status().is_ok_and(|status| status.success())
+impl Hidden {
+    /// `None` if standard input is no terminal.
+    fn new() -> Option<Self> {
+        let usual = tcgetattr(std::io::stdin()).ok()?;
+        let mut silent = usual.clone();
+        silent.local_modes.remove(LocalModes::ECHO);
+        tcsetattr(std::io::stdin(), OptionalActions::Now, &silent).ok()?;
+        eprint!("Enter password: ");
+        Some(Self(usual))
+    }
 }
 
 impl Drop for Hidden {
     fn drop(&mut self) {
-        stty("echo");
+        let _ = tcsetattr(std::io::stdin(), OptionalActions::Now, &self.0);
         eprintln!();
     }
 }
 
 /// Reads one line of standard input.
 pub(super) async fn ask(stop: &CancellationToken) -> Result<SecretString> {
-    let _hidden = match std::io::stdin().is_terminal() {
-        true if stty("-echo") => {
-            eprint!("Enter password: ");
-            Some(Hidden)
-        }
-        true => return refuse("-P needs `stty` to hide what is typed: use --password-file"),
-        false => None,
-    };
+    let _hidden = Hidden::new();
     let read = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok());
     match stop.run_until_cancelled(read).await.ok_or(Halt::Stopped)? {
         Ok(Some(line)) if !line.is_empty() => Ok(line.into()),

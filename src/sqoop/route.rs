@@ -108,17 +108,9 @@ impl Route {
         Ok(if route.identity.is_empty() { route.identified_by_all(schema, &read) } else { route })
     }
 
-    /// A query's own key may hold NULLs, so a checked route takes it only as a declared identity, which is one that
-    /// lists the columns in another order. The row key's are alike among rivals, so moving those changes no owner.
     fn identified_by_all(self, schema: &Schema, read: &[Named]) -> Self {
         let exact = read.iter().filter(|(at, _)| schema.columns[*at].ty.is_exact());
-        let all: Vec<String> = exact.map(|(_, name)| name.clone()).collect();
-        let (key, rest): (Vec<_>, Vec<_>) = all.iter().cloned().partition(|name| self.key.contains(name));
-        let mut identity = [key, rest].concat();
-        if identity == all {
-            identity.rotate_left(all.len().min(1));
-        }
-        Self { identity: if self.checked { identity } else { Vec::new() }, is_a_set: true, ..self }
+        Self { identity: exact.map(|(_, name)| name.clone()).collect(), is_a_set: true, ..self }
     }
 
     /// A route stores its identity in cells unless its key spells that or is checked, and Sqoop has no such cells.

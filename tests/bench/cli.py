@@ -18,6 +18,7 @@ from bench import (
     bulk,
     changes,
     driver,
+    extremes,
     peers,
     reach,
     read,
@@ -26,6 +27,7 @@ from bench import (
     sqoop_cells,
     stream,
     stream_peers,
+    sweep,
     topics,
 )
 from bench.job import Bench
@@ -108,6 +110,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--only", type=_some_of(changes.PARTS), default=",".join(changes.PARTS), help="the parts")
     add, cases = command("sqoop", sqoop_cells.__doc__).add_argument, sqoop_cells.CASES
     add("--cases", type=_some_of(cases), default=",".join(cases), help="the command lines")
+    add = command("sweep", sweep.__doc__).add_argument
+    add("--cases", default=sweep.CASES, help="each SHAPE:ROWS:STORE")
+    add, large = command("extremes", extremes.__doc__).add_argument, extremes.CASES
+    add("--cases", type=_some_of(large), default=",".join(large), help="the jobs")
     return parser
 
 
@@ -158,6 +164,12 @@ def _measure() -> int:
     elif options.command == "sqoop":
         with _bench(binary, ["hbase", "oracle"]) as bench:
             return 0 if sqoop_cells.run(bench, options.cases) else 1
+    elif options.command == "sweep":
+        with _bench(binary, ["hbase", "kafka"]) as bench:
+            sweep.run(bench, options.cases)
+    elif options.command == "extremes":
+        with _bench(binary, ["hbase"]) as bench:
+            extremes.run(bench, options.cases)
     elif options.command == "stream":
         with _bench(binary, ["hbase", "kafka"]) as bench:
             loaded = [topics.load(bench, kind, options.events) for kind in options.topics]

@@ -1,7 +1,6 @@
 """The snapshot by puts through each gateway, and with Kerberos and TLS, beside the native one."""
 
 import os
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ from statistics import median
 from bench import report, workload
 from bench.job import Bench
 from bench.measure import cost
+from bench.trial import gateway
 from stack import failure, hbase, services
 from stack.state import Stack
 
@@ -24,19 +24,8 @@ def _way(bench: Bench, way: str) -> Iterator[tuple[Stack, str]]:
     if way == "native":
         yield stack, f'url = "{hbase.url(stack)}"'
     elif way.startswith("thrift"):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            scheme, port = way.removesuffix("-dated"), probe.getsockname()[1]
-
-        def listens() -> bool:
-            with socket.socket() as client:
-                return client.connect_ex(("127.0.0.1", port)) == 0
-
-        stack.start("gateway", hbase.gateway(stack, scheme, str(port), []))
-        try:
-            stack.wait(listens, "gateway")
-            yield stack, f'url = "{scheme}://127.0.0.1:{port}"'
-        finally:
-            stack.kill("gateway")
+        with gateway(stack, way.removesuffix("-dated")) as url:
+            yield stack, f'url = "{url}"'
     else:
         own = Stack(stack.folder / ("variant-tls" if way == "tls" else "variant-secure"))
         login = f'kerberos = {{ principal = "alice", keytab = "{own.conf}/alice.keytab" }}'

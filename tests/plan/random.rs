@@ -121,7 +121,7 @@ fn prove(seed: u64) -> usize {
 
 #[test]
 fn every_plan_passes_the_proof_and_accounts_for_every_table() {
-    let schemas: u64 = std::env::var("ORCAFERRY_FUZZ").map_or(400, |count| count.parse().unwrap());
+    let schemas = crate::support::fuzz_inputs(400);
     let children: usize = (0..schemas).map(prove).sum();
     assert!(children as u64 > schemas / 2, "too few tables get a parent: {children}");
 }

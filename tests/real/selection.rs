@@ -123,3 +123,22 @@ fn a_condition_chooses_the_rows_that_sql_would() {
         assert_has(&rig.run(2, "check").said, &[complaint]);
     }
 }
+
+#[test]
+fn a_row_whose_cells_would_all_be_null_is_not_in_hbase() {
+    Rig::on_each_store(|rig| {
+        rig.sql("CREATE TABLE T$ (ID INTEGER PRIMARY KEY, A TEXT); INSERT INTO T$ VALUES (1, NULL), (2, 'b')");
+        assert_eq!(rig.config(&route("key = '{ID}'\ncolumns = ['A']")).load().rows("t"), ["2 A=b"]);
+        rig.sql("UPDATE T$ SET A = iif(ID = 1, 'a', NULL)").drain().run(0, "verify");
+        assert_eq!(rig.rows("t"), ["1 A=a"]);
+    });
+}
+
+#[test]
+fn a_query_whose_rows_could_pass_for_one_needs_an_identity() {
+    let rig = Rig::embedded();
+    rig.sql("CREATE TABLE U (A TEXT, B CLOB); INSERT INTO U VALUES ('a', 'x'), ('a', 'y')");
+    let settings = "key = '{A}'\nquery = 'SELECT * FROM U'\ncapture = 'none'";
+    assert_has(&rig.config(&route(settings)).run(2, "init").said, &["differ in B alone", "identity"]);
+    assert_eq!(rig.config(&route(&format!("{settings}\ncolumns = ['A']"))).load().rows("t"), ["a A=a"]);
+}

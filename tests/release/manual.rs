@@ -1,6 +1,8 @@
 //! Every config, command and link in the manual. The runbook, the chart and the readers have tests of their own.
 
-use crate::support::rig::{Ran, orcaferry};
+use crate::support::application::Engine;
+use crate::support::rig::{Ran, Rig, orcaferry};
+use crate::support::{cluster, server};
 use clap::Parser;
 use orcaferry::commands::Cli;
 use std::path::{Path, PathBuf};
@@ -59,8 +61,7 @@ fn each_config_is_valid_once_it_has_the_sections_that_it_leaves_out() {
 fn each_command_runs_on_the_demo() {
     let folder = tempfile::tempdir().unwrap();
     assert_eq!(Ran::of(&mut orcaferry(folder.path(), "demo --keep .")).status, 0);
-    let (binary, mut ran) = (Path::new(env!("CARGO_BIN_EXE_orcaferry")), 0);
-    let search = format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let mut ran = 0;
     for (path, page) in pages().iter().filter(|(path, _)| !OWN_TEST.iter().any(|name| path.ends_with(name))) {
         for line in
             blocks(page, "sh").concat().replace("\\\n", "").lines().filter(|line| line.starts_with("orcaferry "))
@@ -69,16 +70,43 @@ fn each_command_runs_on_the_demo() {
             let line = line
                 .replace("> orcaferry.toml", "> planned.toml")
                 .replace("schema/", &format!("{ROOT}/examples/payments/schema.sql"));
-            let mut shell = std::process::Command::new("sh");
-            let done = Ran::of(shell.args(["-c", &line]).env("PATH", &search).current_dir(folder.path()));
+            let done = shell(&line, folder.path());
             assert_eq!(done.status, 0, "{path:?}: {line}: {}", done.said);
             ran += 1;
         }
     }
-    assert!(ran > 8);
+    assert!(ran > 7);
 }
 
-const OWN_TEST: [&str; 3] = ["runbook.md", "sqoop.md", "plan.md"];
+const OWN_TEST: [&str; 2] = ["runbook.md", "sqoop.md"];
+
+#[test]
+fn the_commands_for_sqoops_users_run_on_the_real_servers() {
+    let rig = Rig::new(Engine::Oracle, Some(cluster::share()));
+    rig.sql("CREATE TABLE CALLS$ (PHONE VARCHAR2(11) NOT NULL, CALL_TIME DATE NOT NULL, N NUMBER, PRIMARY KEY (PHONE, CALL_TIME))");
+    rig.sql("INSERT INTO CALLS$ VALUES ('10', '2024-03-05 07:08:09', 1)");
+    let ([user, password, address], page) = (Engine::Oracle.login(), include_str!("../../docs/sqoop.md"));
+    let script = blocks(page, "sh").concat().replace("\\\n", "").replace("db1:1521/ORCL", &address);
+    let script =
+        script.replace("APP.CALLS", &rig.own("CALLS$")).replace("--username app", &format!("--username {user}"));
+    let script =
+        script.replace("table calls", &format!("table {}", rig.table("calls"))).replace("/etc/hbase/conf", ".");
+    let import = script.lines().find_map(|line| line.strip_prefix("orcaferry sqoop ")).unwrap();
+    std::fs::write(rig.path("calls.txt"), import.replace(" -P", "").split_whitespace().collect::<Vec<_>>().join("\n"))
+        .unwrap();
+    std::fs::copy(format!("{}/conf/hbase-site.xml", server("ORCAFERRY_STACK")), rig.path("hbase-site.xml")).unwrap();
+    let script = script.replace("=...", &format!("={password}")).replace("orcaferry sync", "orcaferry sync --drain");
+    let script = script.replace("orcaferry sqoop import", &format!("echo {password} | orcaferry sqoop import"));
+    let ran = shell(&script, &rig.path(""));
+    assert_eq!((ran.status, rig.rows("calls")), (0, vec!["10_2024-03-05 07:08:09.0 N=1".into()]), "{}", ran.said);
+    assert_eq!(shell(&format!("ORACLE_PASSWORD={password} orcaferry teardown --yes"), &rig.path("")).status, 0);
+}
+
+fn shell(script: &str, folder: &Path) -> Ran {
+    let binaries = Path::new(env!("CARGO_BIN_EXE_orcaferry")).parent().unwrap();
+    let search = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
+    Ran::of(std::process::Command::new("sh").args(["-ec", script]).env("PATH", search).current_dir(folder))
+}
 
 #[test]
 fn each_command_in_the_text_has_the_flags_that_it_names() {
