@@ -139,7 +139,14 @@ fn main() -> std::io::Result<()> {
         let decoding =
             Decoding { format, flattened, decimals: None, times: None, binary: None, placeholder: None, registry };
         let mut decoder = Decoder::new(&decoding, &tables);
-        let raw = Raw { topic: "shop.APP.TRADE", key: None, value: Some(value), headers: &[], timestamp: 0 };
+        let raw = Raw {
+            topic: "shop.APP.TRADE",
+            key: None,
+            value: Some(value),
+            headers: &[],
+            timestamp: 0,
+            after_gap: false,
+        };
         let first = decoder.decode(&raw);
         assert!(matches!(first.as_deref(), Ok([Event::Edit(_)])), "{first:?}");
         let (start, mut count) = (Instant::now(), 0);

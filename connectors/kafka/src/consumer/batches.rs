@@ -3,7 +3,8 @@
 use orcaferry_api::{Delivery, Record};
 
 const MAX_RECORDS: usize = 2_000;
-const MAX_BYTES: usize = 1 << 20;
+/// Of decoded events.
+const MAX_BYTES: usize = 2 << 20;
 
 /// The limits are for all partitions together, so a busy one cannot keep a quiet one's records waiting.
 pub struct Batches {

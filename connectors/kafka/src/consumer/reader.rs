@@ -9,6 +9,7 @@ use super::connection::{Connection, Context, TICK};
 use super::errors::Failure;
 use super::native::{Fetched, Fetcher, Message};
 use super::spawn;
+use crate::formats::event_bytes;
 use crate::{Fault, Raw};
 use futures::stream::{self, BoxStream, StreamExt};
 use orcaferry_api::{Delivery, Event, Partition, Record, Result, System, Unreadable};
@@ -58,7 +59,8 @@ fn run(
 ) -> Result<()> {
     let fetcher = Fetcher::start(&connection.consumer, from).map_err(|failure| connection.explain(failure))?;
     let batches = Batches::new(from.iter().map(|(_, offset)| *offset));
-    let mut reader = Reader { connection, fetcher: &fetcher, from, sender, decode, batches, last: 0 };
+    let expected = from.iter().map(|(_, offset)| *offset).collect();
+    let mut reader = Reader { connection, fetcher: &fetcher, from, sender, decode, batches, expected, last: 0 };
     let ended = reader.follow();
     // Not by librdkafka's positions, which may be past a record that was not decoded.
     reader.batches.drain(|_, _| false).for_each(|delivery| drop(sender.blocking_send(Ok(delivery))));
@@ -72,6 +74,8 @@ struct Reader<'a, D> {
     sender: &'a mpsc::Sender<Result<Delivery>>,
     decode: D,
     batches: Batches,
+    /// For each partition, the offset after its last record.
+    expected: Vec<i64>,
     /// The partition of the last record. Records come in runs, so it is nearly always that of the next.
     last: usize,
 }
@@ -119,7 +123,8 @@ impl<D: Decode> Reader<'_, D> {
             Fetched::Message(message) => {
                 let partition = self.find(message.topic(), message.partition())?;
                 let events = self.decode(partition, &message)?;
-                let bytes = message.key().map_or(0, <[u8]>::len) + message.value().map_or(0, <[u8]>::len);
+                // A small record can stand for many wide rows.
+                let bytes = events.iter().flatten().map(event_bytes).sum();
                 self.batches.push(partition, Record { offset: message.offset(), events }, bytes);
             }
             Fetched::End { topic, partition, offset } => {
@@ -135,11 +140,19 @@ impl<D: Decode> Reader<'_, D> {
     }
 
     fn decode(&mut self, partition: usize, message: &Message) -> Result<Result<Vec<Event>, Unreadable>> {
+        let after_gap = std::mem::replace(&mut self.expected[partition], message.offset() + 1) < message.offset();
         let Some(headers) = message.headers() else {
             return Ok(Err(Unreadable { why: "the record's headers are malformed".into(), looks_like: None }));
         };
         let (topic, timestamp) = (&self.from[partition].0.topic, message.timestamp());
-        match (self.decode)(&Raw { topic, key: message.key(), value: message.value(), headers: &headers, timestamp }) {
+        match (self.decode)(&Raw {
+            topic,
+            key: message.key(),
+            value: message.value(),
+            headers: &headers,
+            timestamp,
+            after_gap,
+        }) {
             Ok(events) => Ok(Ok(events)),
             Err(Fault::Unreadable(unreadable)) => Ok(Err(unreadable)),
             Err(Fault::Unavailable(error)) => Err(error),

@@ -2,13 +2,19 @@
 //!
 //! A general Avro library drops the `connect.name` that gives a time's unit, and trusts a datum's lengths.
 
+use super::limits::{DEPTH, RECORD};
+use super::{Read, unreadable};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value as Json;
 use std::collections::HashMap;
 use std::fmt::{LowerExp, Write};
 
-/// A schema may refer to itself.
-const MAX_DEPTH: u8 = 32;
+/// Every type in a namespace repeats it in its own name.
+const MAX_NAME_BYTES: usize = 1024;
+
+const TOO_LONG: &str = "the Avro record is over the limit, as text, of 1 MiB and 8 times its size, or of 128 MiB; check \
+                        `[kafka] registry`";
+const MISFIT: &str = "the record does not fit its Avro schema; check `[kafka] format` and `[kafka] registry`";
 
 /// Types refer to each other by their positions. The last is the datum's own.
 pub struct Schema(Vec<Node>);
@@ -42,12 +48,16 @@ impl Schema {
     fn add(&mut self, ty: &Json, space: &str, named: &mut HashMap<String, usize>) -> Option<usize> {
         let full =
             |name: &str, space: &str| if name.contains('.') { name.to_owned() } else { format!("{space}.{name}") };
+        let quoted = |name: &Json| name.is_string().then(|| name.to_string());
         let at = self.0.len();
         self.0.push(Node::Null);
         let kind = ty.as_str().or(ty["type"].as_str());
         let mut name = String::new();
         if matches!(kind, Some("record" | "enum" | "fixed")) {
             name = full(ty["name"].as_str()?, ty["namespace"].as_str().unwrap_or(space));
+            if name.len() > MAX_NAME_BYTES {
+                return None;
+            }
             named.insert(name.clone(), at);
         }
         self.0[at] = match kind {
@@ -60,12 +70,12 @@ impl Schema {
             Some("bytes") => Node::Bytes,
             Some("string") => Node::String,
             Some("fixed") => Node::Fixed(ty["size"].as_u64()?.try_into().ok()?),
-            Some("enum") => Node::Enum(ty["symbols"].as_array()?.iter().map(Json::to_string).collect()),
+            Some("enum") => Node::Enum(ty["symbols"].as_array()?.iter().map(quoted).collect::<Option<_>>()?),
             Some("array") => Node::Array(self.add(&ty["items"], space, named)?),
             Some("map") => Node::Map(self.add(&ty["values"], space, named)?),
             Some("record") => {
                 let (space, _) = name.rsplit_once('.')?;
-                let field = |field: &Json| Some((field["name"].to_string(), self.add(&field["type"], space, named)?));
+                let field = |field: &Json| Some((quoted(&field["name"])?, self.add(&field["type"], space, named)?));
                 Node::Record(ty["fields"].as_array()?.iter().map(field).collect::<Option<_>>()?)
             }
             Some(name) => return named.get(&full(name, space)).or(named.get(&full(name, ""))).copied(),
@@ -73,14 +83,17 @@ impl Schema {
         Some(at)
     }
 
-    /// Nothing, unless the bytes are exactly one datum.
-    pub fn to_json(&self, datum: &[u8]) -> Option<String> {
+    /// The bytes must be exactly one datum.
+    pub fn to_json(&self, datum: &[u8]) -> Read<String> {
         // A null takes no bytes, so a few bytes could otherwise stand for any amount of text.
-        let limit = datum.len().saturating_mul(8).saturating_add(1 << 20);
-        let mut copy = Respelling { nodes: &self.0, rest: datum, out: String::with_capacity(1024), limit };
-        copy.value(self.0.len() - 1, 0)?;
-        // A record that was produced from a file may end as a line does.
-        matches!(copy.rest, b"" | b"\n").then_some(copy.out)
+        let limit = (datum.len() * 8 + (1 << 20)).min(2 * RECORD.most);
+        let mut copy =
+            Respelling { nodes: &self.0, rest: datum, out: String::with_capacity(1024), limit, fault: MISFIT };
+        match (copy.value(self.0.len() - 1, 0), copy.rest) {
+            // A record that was produced from a file may end as a line does.
+            (Some(()), b"" | b"\n") => Ok(copy.out),
+            _ => Err(unreadable(copy.fault)),
+        }
     }
 }
 
@@ -89,11 +102,15 @@ struct Respelling<'a> {
     rest: &'a [u8],
     out: String,
     limit: usize,
+    /// Why it gave nothing.
+    fault: &'static str,
 }
 
 impl<'a> Respelling<'a> {
-    fn value(&mut self, node: usize, depth: u8) -> Option<()> {
-        if depth > MAX_DEPTH || self.out.len() > self.limit {
+    fn value(&mut self, node: usize, depth: usize) -> Option<()> {
+        // A schema may refer to itself.
+        if depth > DEPTH.most || self.out.len() > self.limit {
+            self.fault = if depth > DEPTH.most { DEPTH.reason } else { TOO_LONG };
             return None;
         }
         let nodes = self.nodes;
@@ -138,7 +155,7 @@ impl<'a> Respelling<'a> {
         Some(())
     }
 
-    fn blocks(&mut self, item: usize, keyed: bool, depth: u8) -> Option<()> {
+    fn blocks(&mut self, item: usize, keyed: bool, depth: usize) -> Option<()> {
         self.out.push(if keyed { '{' } else { '[' });
         while let count @ (..=-1 | 1..) = self.long()? {
             // A negative count is followed by the block's size.

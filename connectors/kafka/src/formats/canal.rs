@@ -1,10 +1,11 @@
 //! Canal's flat message, and the dialects of those who imitate it.
 
 use super::image::{Images, unknown};
-use super::json::{self, Members, Text, text};
+use super::json::{self, Changes, Members, Text, text};
+use super::limits::Events;
 use super::tables::{CONTROL, OTHER_TABLE, Tables};
-use super::{Raw, Read, misshapen, truncate};
-use orcaferry_api::{Event, Operation};
+use super::{Raw, Read, misshapen, statements, unreadable};
+use orcaferry_api::{Event, Operation, Value};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -19,16 +20,17 @@ struct Message<'a> {
     sql: Option<Text<'a>>,
     es: Option<i64>,
     id: Option<i64>,
-    data: Option<Vec<Members<'a>>>,
-    old: Option<Vec<Option<Members<'a>>>>,
+    data: Option<Changes<Members<'a>>>,
+    old: Option<Changes<Option<Members<'a>>>>,
 }
 
 pub fn read(tables: &Tables, raw: &Raw, value: &str) -> Read<Vec<Event>> {
     let message: Message = json::object(value)?;
     let (owner, name) = (text(&message.schema).or(text(&message.database)), text(&message.table));
     let time = message.es.filter(|&time| time > 0);
-    let (mut data, mut old) = (message.data.unwrap_or_default(), message.old.unwrap_or_default());
-    let statement = |sql| Ok(vec![truncate::event(tables, owner, name, sql)?]);
+    let (mut data, mut old) =
+        (message.data.map_or(Vec::new(), |data| data.0), message.old.map_or(Vec::new(), |old| old.0));
+    let statement = |sql| Ok(vec![statements::event(tables, owner, name, sql)?]);
     let sql = text(&message.sql);
     let operation = match text(&message.kind) {
         Some("INSERT" | "INIT") => Operation::Insert,
@@ -50,15 +52,23 @@ pub fn read(tables: &Tables, raw: &Raw, value: &str) -> Read<Vec<Event>> {
     }
     let id = message.id.and_then(|id| u64::try_from(id).ok()).unwrap_or(0);
     let order = time.map_or(raw.order(), |time| (time as u128) << 64 | u128::from(id));
-    let mut events = Vec::new();
+    let mut events = Events::default();
     for (at, row) in data.iter().enumerate() {
         let images =
             Images { before: Some(row).filter(|_| operation == Operation::Delete), after: Some(row), hints: None };
         let (mut before, after) = table.rows(operation, images, unknown)?;
         if let (Operation::Update, Some(Some(changed)), Some(after)) = (operation, old.get(at), &after) {
-            before = Some(table.image(changed, None, |at| after[at].clone())?);
+            let was = table.image(changed, None, |at| after[at].clone())?;
+            // Taken for unchanged, it would keep the value that `old` says it has lost.
+            if let Some(at) = (0..was.len()).find(|&at| after[at] == Value::Unknown && was[at] != Value::Unknown) {
+                let (table, column) = (&table.schema.table, &table.schema.columns[at].name);
+                return Err(unreadable(format!(
+                    "{table}.{column} is in `old` and has no value in `data`; have the producer send nulls"
+                )));
+            }
+            before = Some(was);
         }
-        table.push(&mut events, table.edit(operation, (before, after), time, order)?)?;
+        events.push(table.edit(operation, (before, after), time, order)?)?;
     }
-    Ok(events)
+    Ok(events.list)
 }

@@ -4,8 +4,8 @@ use super::hints::Hints;
 use super::image::{Images, Rows, Table, names_a_row, unknown};
 use super::json::{self, Members, Text, text};
 use super::schemas::{KEY_ID, Schemas};
-use super::tables::{CONTROL, OTHER_TABLE, Tables};
-use super::{Fault, Raw, Read, misshapen, unreadable};
+use super::tables::{CONTROL, OTHER_TABLE, Tables, topic_parts};
+use super::{Fault, Raw, Read, misshapen, statements, unreadable};
 use orcaferry_api::{Event, Operation, Row, Skipped};
 use serde::Deserialize;
 
@@ -29,12 +29,14 @@ struct Source<'a> {
 }
 
 pub fn read(tables: &Tables, schemas: &mut Schemas, raw: &Raw) -> Read<Event> {
-    let Some(document) = schemas.value(raw)? else { return Ok(Event::Skipped(Skipped::Tombstone)) };
-    let envelope = json::object::<Envelope>(&document.json).ok();
-    let Some(Envelope { before, after, source: Some(source), op: op @ Some(_) }) = envelope else {
-        return notice(&json::object(&document.json)?).ok_or_else(|| {
-            unreadable("the record is not Debezium's envelope; check `[kafka] format` and `[kafka] flattened`")
-        });
+    let Some(document) = schemas.value(raw)? else { return tombstone(tables, schemas, raw) };
+    let (before, after, source, op) = match json::object(&document.json) {
+        Ok(Envelope { before, after, source: Some(source), op: op @ Some(_) }) => (before, after, source, op),
+        other => {
+            let what = "the record is not Debezium's envelope; check `[kafka] format` and `[kafka] flattened`";
+            let notice = notice(tables, &json::object(&document.json)?)?;
+            return notice.ok_or_else(|| other.err().unwrap_or_else(|| unreadable(what)));
+        }
     };
     if text(&op) == Some("m") {
         return Ok(CONTROL);
@@ -54,15 +56,34 @@ pub fn read(tables: &Tables, schemas: &mut Schemas, raw: &Raw) -> Read<Event> {
     Keys { table, schemas, raw, hints }.edit(operation, rows, source.ts_ms)
 }
 
+/// A tombstone comes straight after its delete, and adds nothing to it unless compaction has taken the delete away.
+fn tombstone(tables: &Tables, schemas: &mut Schemas, raw: &Raw) -> Read<Event> {
+    if !raw.after_gap || raw.key.is_none() {
+        return Ok(Event::Skipped(Skipped::Tombstone));
+    }
+    let (owner, name) = topic_parts(raw.topic);
+    match (tables.find_in_topic(owner, name)?, owner) {
+        (Some(table), _) => Keys { table, schemas, raw, hints: None }.edit(Operation::Delete, (None, None), None),
+        (None, Some(_)) => Ok(OTHER_TABLE),
+        (None, None) => Err(unreadable(
+            "compaction has left only the tombstone of a delete, and its topic names no table; raise the topic's \
+             min.compaction.lag.ms",
+        )),
+    }
+}
+
 /// A record that is about no row. Its whole shape must fit, since a row may have columns with such names.
-pub fn notice(members: &Members) -> Option<Event> {
+pub fn notice(tables: &Tables, members: &Members) -> Read<Option<Event>> {
     let has = |name| members.get(name).is_some();
     if members.0.iter().all(|(name, _)| matches!(&**name, "ts_ms" | "ts_us" | "ts_ns")) {
-        return members.get("ts_ms")?.parse().ok().map(Event::Heartbeat);
+        return Ok(members.get("ts_ms").and_then(|time| time.parse().ok()).map(Event::Heartbeat));
     }
-    let schema_change = has_source(members) && !has("op") && (has("ddl") || has("tableChanges"));
+    if has_source(members) && !has("op") && (has("ddl") || has("tableChanges")) {
+        let [owner, sql] = ["schemaName", "ddl"].map(|name| members.get(name).and_then(json::string));
+        return statements::event(tables, owner.as_deref(), None, sql.as_deref().unwrap_or("")).map(Some);
+    }
     let transaction = matches!(members.get("status"), Some("\"BEGIN\"" | "\"END\"")) && has("data_collections");
-    (schema_change || transaction).then_some(CONTROL)
+    Ok(transaction.then_some(CONTROL))
 }
 
 pub fn has_source(members: &Members) -> bool {

@@ -4,7 +4,7 @@ use super::debezium::{Keys, has_source, notice};
 use super::image::{Images, Table, unknown};
 use super::json::{self, Members};
 use super::schemas::Schemas;
-use super::tables::{OTHER_TABLE, Tables};
+use super::tables::{OTHER_TABLE, Tables, topic_parts};
 use super::{Raw, Read, misshapen, unreadable};
 use orcaferry_api::{Event, Operation};
 use std::borrow::Cow;
@@ -25,7 +25,7 @@ pub fn read(tables: &Tables, schemas: &mut Schemas, raw: &Raw) -> Read<Event> {
     };
     if let Some(row) = &row {
         let ours = |table: &Table| row.0.iter().all(|(field, _)| table.column(field).is_some());
-        if let Some(event) = notice(row).filter(|_| !matches!(table, Ok(Some(table)) if ours(table))) {
+        if let Some(event) = notice(tables, row)?.filter(|_| !matches!(table, Ok(Some(table)) if ours(table))) {
             return Ok(event);
         }
         if row.get("op").is_some() && has_source(row) {
@@ -57,20 +57,14 @@ fn added<'a>(row: Option<&Members<'a>>, raw: &'a Raw, name: &str) -> Option<Cow<
     found.filter(|&json| json != "null").map(|json| json::string(json).unwrap_or(json.into()))
 }
 
-/// The owner and the table in Debezium's own name for a topic, `PREFIX.OWNER.TABLE`. A shorter name has no owner.
-fn parts(topic: &str) -> (Option<&str>, &str) {
-    let (rest, name) = topic.rsplit_once('.').unwrap_or(("", topic));
-    (rest.rsplit_once('.').map(|(_, owner)| owner), name)
-}
-
 /// `__table` has no owner, so only the topic can show that a row is of another owner's table.
 fn same_name_elsewhere(tables: &Tables, topic: &str, table: &str) -> Read<bool> {
-    let (owner, name) = parts(topic);
+    let (owner, name) = topic_parts(topic);
     Ok(name == table && tables.find_in_topic(owner, name)?.is_none())
 }
 
 fn of_topic<'a>(tables: &'a Tables, topic: &str) -> Read<Option<&'a Table>> {
-    let (owner, name) = parts(topic);
+    let (owner, name) = topic_parts(topic);
     match (tables.find_in_topic(owner, name)?, &tables.all[..]) {
         (Some(table), _) => Ok(Some(table)),
         (None, [only]) if !topic.contains('.') => Ok(Some(only)),

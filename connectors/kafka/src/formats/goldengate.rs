@@ -2,6 +2,7 @@
 
 use super::image::{Images, unknown};
 use super::json::{self, Members, Text, text};
+use super::limits::Events;
 use super::schemas::Schemas;
 use super::tables::{OTHER_TABLE, Tables};
 use super::{Raw, Read, misshapen};
@@ -21,11 +22,11 @@ struct Change<'a> {
 
 /// In `tx` mode a record holds a document for each change of a transaction.
 pub fn read(tables: &Tables, schemas: &mut Schemas, raw: &Raw, value: &str) -> Read<Vec<Event>> {
-    let mut events = Vec::new();
+    let mut events = Events::default();
     for document in json::documents(value) {
         let document = schemas.json(document?)?;
         if document.is_null() {
-            events.push(Event::Skipped(Skipped::Tombstone));
+            events.push(Event::Skipped(Skipped::Tombstone))?;
             continue;
         }
         let change: Change = json::object(&document.json)?;
@@ -35,7 +36,7 @@ pub fn read(tables: &Tables, schemas: &mut Schemas, raw: &Raw, value: &str) -> R
             text(&change.table).into_iter().flat_map(|name| name.rsplit('.')).map(|part| part.trim_matches('"'));
         let name = parts.next();
         let Some(table) = tables.find(parts.next(), name)? else {
-            events.push(OTHER_TABLE);
+            events.push(OTHER_TABLE)?;
             continue;
         };
         let operation = match op_type {
@@ -43,7 +44,7 @@ pub fn read(tables: &Tables, schemas: &mut Schemas, raw: &Raw, value: &str) -> R
             "U" => Operation::Update,
             "D" => Operation::Delete,
             "T" => {
-                events.push(Event::Truncate(table.at));
+                events.push(Event::Truncate(table.at))?;
                 continue;
             }
             _ => return Err(misshapen("the event's `op_type` is not I, U, D or T")),
@@ -53,7 +54,7 @@ pub fn read(tables: &Tables, schemas: &mut Schemas, raw: &Raw, value: &str) -> R
         let (before, after, hints) = (change.before.as_ref(), change.after.as_ref(), document.hints.as_deref());
         let rows = table.rows(operation, Images { before, after, hints }, unknown)?;
         // `op_ts` is in a zone that the event does not name.
-        table.push(&mut events, table.edit(operation, rows, None, order)?)?;
+        events.push(table.edit(operation, rows, None, order)?)?;
     }
-    if events.is_empty() { Err(misshapen("the record is empty")) } else { Ok(events) }
+    if events.list.is_empty() { Err(misshapen("the record is empty")) } else { Ok(events.list) }
 }

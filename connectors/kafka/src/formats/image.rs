@@ -9,9 +9,6 @@ use orcaferry_api::{Edit, Event, Followed, Operation, Row, Schema, Value};
 use std::collections::HashMap;
 use std::sync::Arc;
 
-/// An image is as wide as its table however little the event says, so a record's size alone does not bound its rows'.
-const MAX_VALUES_IN_RECORD: usize = 4 << 20;
-
 pub struct Table {
     pub at: usize,
     pub schema: Arc<Schema>,
@@ -115,20 +112,14 @@ impl Table {
         }
     }
 
-    /// Adds to the events of a record that may have many.
-    pub fn push(&self, events: &mut Vec<Event>, event: Event) -> Read<()> {
-        if events.len() * self.wanted.len() > MAX_VALUES_IN_RECORD {
-            return Err(unreadable("the record holds too many rows; have the producer send one change a record"));
-        }
-        events.push(event);
-        Ok(())
-    }
-
     fn stranger(&self, field: &str) -> Fault {
-        let field: String = field.chars().take(128).flat_map(char::escape_debug).collect();
+        // In a record of the wrong shape, a value may stand where a name should.
+        let is_name = field.len() <= 128
+            && field.starts_with(char::is_alphabetic)
+            && field.chars().all(|char| char.is_alphanumeric() || matches!(char, '_' | '$' | '#'));
+        let field = if is_name { format!("the field {field}") } else { "a field".into() };
         unreadable(format!(
-            "the field {field} names no one column of {}; bring `[source] ddl` up to date, or restart to read the \
-             dictionary again",
+            "{field} names no one column of {}; bring `[source] ddl` up to date, or restart to read the dictionary again",
             self.schema.table
         ))
     }

@@ -9,15 +9,18 @@ mod goldengate;
 mod hints;
 mod image;
 mod json;
+mod limits;
 mod openlogreplicator;
 mod registry;
 mod schemas;
+mod statements;
 mod tables;
 #[cfg(test)]
 mod tests;
 mod times;
-mod truncate;
 mod values;
+
+pub use limits::event_bytes;
 
 use crate::{Decoding, Format};
 use orcaferry_api::{Error, Event, Followed, Unreadable};
@@ -32,9 +35,16 @@ pub struct Raw<'a> {
     pub headers: &'a [(&'a str, &'a [u8])],
     /// In milliseconds since 1970.
     pub timestamp: i64,
+    /// Whether the offset before it had no record for us, as where compaction has been.
+    pub after_gap: bool,
 }
 
 impl Raw<'_> {
+    fn size(&self) -> usize {
+        let headers = self.headers.iter().map(|(name, value)| name.len() + value.len());
+        headers.chain([self.key, self.value].into_iter().flatten().map(<[u8]>::len)).sum()
+    }
+
     fn header(&self, name: &str) -> Option<&[u8]> {
         self.headers.iter().rev().find(|header| header.0 == name).map(|header| header.1)
     }
@@ -78,6 +88,7 @@ impl Decoder {
 
     /// May block on the schema registry, for a bounded time.
     pub fn decode(&mut self, raw: &Raw) -> Result<Vec<Event>, Fault> {
+        limits::RECORD.admit(raw.size())?;
         self.events(raw).map_err(|mut fault| {
             if let Fault::Unreadable(unreadable) = &mut fault {
                 unreadable.looks_like = seeming(raw).filter(|&format| format != self.format).map(Format::word);

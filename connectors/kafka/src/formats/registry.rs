@@ -1,5 +1,6 @@
 //! Confluent's schema registry. Only its word that it has no such schema counts against a record.
 
+use super::limits::SCHEMA;
 use super::{Fault, Read, unreadable};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use orcaferry_api::System;
@@ -8,6 +9,9 @@ use serde::Deserialize;
 use std::time::Duration;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Room for the largest schema that is read, with its quotes escaped.
+const MAX_ANSWER_BYTES: u64 = 4 * SCHEMA.most as u64;
 
 /// Messages do not give the URL, which may hold a password.
 const NAME: &str = "the schema registry (`[kafka] registry`)";
@@ -44,9 +48,10 @@ pub struct Registry {
     authorization: Option<SecretString>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Answer {
-    schema: String,
+    schema: Option<String>,
+    error_code: Option<u32>,
 }
 
 impl Registry {
@@ -70,23 +75,27 @@ impl Registry {
             request = request.header("Authorization", authorization.expose_secret());
         }
         let mut response = request.call().map_err(failed)?;
-        match response.status().as_u16() {
-            200 => {}
-            404 => return Err(unreadable(format!("{NAME} has no schema with the record's id"))),
-            status @ (408 | 429 | 500..) => return Err(down(format!("it answers with status {status}"))),
-            status @ (401 | 403) => return Err(refused(format!("refuses the login, with status {status}"))),
-            status => return Err(refused(format!("answers with status {status}; check its URL"))),
-        }
-        let body = response.body_mut().read_to_vec().map_err(failed)?;
-        let answer: Answer =
-            serde_json::from_slice(&body).map_err(|_| refused("answers with no schema; check its URL".into()))?;
-        Ok(answer.schema)
+        let body = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec().map_err(failed)?;
+        answer(response.status().as_u16(), &body)
+    }
+}
+
+pub fn answer(status: u16, body: &[u8]) -> Read<String> {
+    let Answer { schema, error_code } = serde_json::from_slice(body).unwrap_or_default();
+    match (status, error_code) {
+        (200, _) => schema.ok_or_else(|| refused("answers with no schema; check its URL".into())),
+        // A proxy, a wrong path and a release that knows no GUIDs answer 404 too, but with no such code.
+        (404, Some(40400..=40499)) => Err(unreadable(format!("{NAME} has no schema with the record's id"))),
+        (408 | 429 | 500.., _) => Err(down(format!("it answers with status {status}"))),
+        (401 | 403, _) => Err(refused(format!("refuses the login, with status {status}"))),
+        _ => Err(refused(format!("answers with status {status}; check its URL"))),
     }
 }
 
 fn failed(error: ureq::Error) -> Fault {
     match error {
         ureq::Error::BadUri(_) | ureq::Error::Http(_) => refused("has no valid URL".into()),
+        ureq::Error::BodyExceedsLimit(_) => refused("answers with more than the limit of 16 MiB; check its URL".into()),
         error => down(error.to_string()),
     }
 }

@@ -1,6 +1,7 @@
 //! Takes the framing off a key or a value, and keeps the schemas that it meets.
 
 use super::hints::{self, Hints};
+use super::limits::SCHEMA;
 use super::registry::{Id, Registry};
 use super::{Fault, Raw, Read, avro, json, misshapen, unreadable};
 use crate::{Decoding, Format};
@@ -75,6 +76,7 @@ impl Schemas {
         if let Some(hints) = self.connect.get(schema) {
             return Ok(hints.clone());
         }
+        SCHEMA.admit(schema.len())?;
         let hints = hints::read(&json::object(schema)?).ok_or_else(|| misshapen("the schema is not a struct's"))?;
         self.make_room(schema.len());
         Ok(self.connect.entry(schema.into()).or_insert(hints.into()).clone())
@@ -89,18 +91,22 @@ impl Schemas {
         if !self.avro.contains_key(&id) {
             let missing = || Fault::Unavailable(System::Kafka.refused("Avro records need `[kafka] registry`"));
             let text = self.registry.as_ref().ok_or_else(missing)?.schema(id)?;
-            let read = |tree| Some((avro::Schema::new(&tree)?, Arc::new(hints::read(&tree)?)));
-            let schema = serde_json::from_str(&text).ok().and_then(read).ok_or_else(|| {
-                unreadable("its schema is not a whole Avro record; check `[kafka] format` and `[kafka] registry`")
-            })?;
-            self.make_room(text.len());
-            self.avro.insert(id, schema);
+            self.learn(id, &text)?;
         }
         let (schema, hints) = &self.avro[&id];
-        let json = schema.to_json(datum).ok_or_else(|| {
-            unreadable("the record does not fit its Avro schema; check `[kafka] format` and `[kafka] registry`")
+        Ok(Document { json: schema.to_json(datum)?.into(), hints: Some(hints.clone()) })
+    }
+
+    pub fn learn(&mut self, id: Id, text: &str) -> Read<()> {
+        SCHEMA.admit(text.len())?;
+        json::require_shallow(text)?;
+        let read = |tree| Some((avro::Schema::new(&tree)?, Arc::new(hints::read(&tree)?)));
+        let schema = serde_json::from_str(text).ok().and_then(read).ok_or_else(|| {
+            unreadable("its schema is not a whole Avro record; check `[kafka] format` and `[kafka] registry`")
         })?;
-        Ok(Document { json: json.into(), hints: Some(hints.clone()) })
+        self.make_room(text.len());
+        self.avro.insert(id, schema);
+        Ok(())
     }
 
     fn make_room(&mut self, bytes: usize) {

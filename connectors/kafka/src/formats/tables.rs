@@ -53,6 +53,12 @@ impl Tables {
     }
 }
 
+/// The owner and the table in Debezium's own name for a topic, `PREFIX.OWNER.TABLE`. A shorter name has no owner.
+pub fn topic_parts(topic: &str) -> (Option<&str>, &str) {
+    let (rest, name) = topic.rsplit_once('.').unwrap_or(("", topic));
+    (rest.rsplit_once('.').map(|(_, owner)| owner), name)
+}
+
 pub fn folded(name: &str) -> impl Iterator<Item = char> {
     name.chars().flat_map(char::to_uppercase)
 }

@@ -105,7 +105,7 @@ fn with_zone(text: &str, times: Times) -> Option<Time> {
 }
 
 fn minutes(seconds: i32) -> Option<i16> {
-    (seconds / 60).try_into().ok().filter(|_| seconds % 60 == 0)
+    (seconds / 60).try_into().ok().filter(|_| seconds % 60 == 0 && seconds.unsigned_abs() < 86_400)
 }
 
 fn structured(json: &str) -> Option<Time> {

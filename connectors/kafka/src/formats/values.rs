@@ -14,6 +14,9 @@ const PLACEHOLDER: &str = "__debezium_unavailable_value";
 /// Oracle's largest number takes 53 bytes.
 const MAX_DECIMAL_BYTES: usize = 128;
 
+/// Some producers spell out a double, which can take over a thousand digits.
+const MAX_NUMBER_TEXT: usize = 2048;
+
 /// The settings, with the producer's defaults filled in.
 #[derive(Clone)]
 pub struct Encoding {
@@ -86,6 +89,7 @@ impl Encoding {
 
     fn number(&self, column: &Column, hint: Hint, json: &str) -> Option<Value> {
         match (json.as_bytes().first()?, hint) {
+            _ if json.len() > MAX_NUMBER_TEXT => None,
             (_, Hint::Bytes | Hint::Epoch(_) | Hint::Foreign) => None,
             (b'-' | b'0'..=b'9', _) => Some(Value::decimal(json)),
             // Debezium has a converter that makes a boolean of NUMBER(1).

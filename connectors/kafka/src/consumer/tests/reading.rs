@@ -2,7 +2,7 @@ use super::*;
 use crate::consumer::errors::Failure;
 use crate::consumer::reader::read;
 use crate::{Fault, Raw};
-use orcaferry_api::{Next, System};
+use orcaferry_api::{Edit, Event, Next, Operation, Skipped, System, Value};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::{Offset, TopicPartitionList};
@@ -93,7 +93,7 @@ async fn decoder_sees_the_whole_record_and_its_thread_ends_with_the_stream() {
     producer.flush(PATIENCE).unwrap();
     let (tell, mut seen) = tokio::sync::mpsc::unbounded_channel();
     let mut deliveries = read(&kafka().config, &[at(&topic, 0, 0)], move || {
-        move |Raw { topic, key, value, headers, timestamp }: &Raw| {
+        move |Raw { topic, key, value, headers, timestamp, .. }: &Raw| {
             tell.send(format!("{topic} {key:?} {value:?} {headers:?} {timestamp}")).unwrap();
             Ok(Vec::new())
         }
@@ -122,6 +122,40 @@ async fn unavailable_registry_ends_the_stream_just_before_its_record() {
     let deliveries: Vec<_> = items.into_iter().map(Result::unwrap).collect();
     assert!(deliveries.iter().flat_map(|it| &it.records).map(|record| record.offset).eq(0..3));
     assert_eq!(deliveries.last().map(|last| (last.next, last.at_end)), Some((3, false)));
+}
+
+#[tokio::test]
+async fn decoder_is_told_which_records_follow_a_gap() {
+    let topic = topic("gaps", 1).await;
+    let producer = producer(&[("transactional.id", &topic)]);
+    producer.init_transactions(PATIENCE).unwrap();
+    for _ in 0..2 {
+        producer.begin_transaction().unwrap();
+        send(&producer, &topic, 0, 2);
+        producer.commit_transaction(PATIENCE).unwrap();
+    }
+    let (tell, seen) = std::sync::mpsc::channel();
+    let mut deliveries = read(&kafka().config, &[at(&topic, 0, 1)], move || {
+        move |raw: &Raw| {
+            tell.send(raw.after_gap).unwrap();
+            Ok(vec![Event::Skipped(Skipped::Control)])
+        }
+    });
+    assert_eq!(offsets_until(&mut deliveries, 6).await, [1, 3, 4]);
+    assert_eq!(Vec::from_iter(seen.try_iter()), [false, true, false]);
+}
+
+#[tokio::test]
+async fn small_records_of_wide_rows_come_in_bounded_deliveries() {
+    let topic = topic("wide", 1).await;
+    send(&producer(&[("linger.ms", "100")]), &topic, 0, 20);
+    let mut deliveries = read(&kafka().config, &[at(&topic, 0, 0)], || {
+        |_: &Raw| {
+            let (operation, after) = (Operation::Insert, Some(vec![Value::Null; 100_000]));
+            Ok(vec![Event::Edit(Edit { table: 0, operation, before: None, after, time: None, order: 0 })])
+        }
+    });
+    assert_eq!(soon(deliveries.next()).await.unwrap().unwrap().records.len(), 1);
 }
 
 #[test]

@@ -14,7 +14,7 @@ fn registry(answers: Vec<(u16, Json)>) -> (Decoding, JoinHandle<Vec<String>>) {
     let answer = move |(status, schema): (u16, Json)| {
         let (mut stream, _) = listener.accept().unwrap();
         let request = BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-        let body = json!({ "schema": schema.to_string() }).to_string();
+        let body = if status == 200 { json!({ "schema": schema.to_string() }) } else { schema }.to_string();
         if status != 0 {
             let head = format!("HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}", body.len());
             stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).unwrap();
@@ -26,7 +26,7 @@ fn registry(answers: Vec<(u16, Json)>) -> (Decoding, JoinHandle<Vec<String>>) {
     (Decoding { registry, ..settings(Format::DebeziumAvro) }, server)
 }
 
-fn long(number: i64) -> Vec<u8> {
+pub fn long(number: i64) -> Vec<u8> {
     let mut zigzag = ((number << 1) ^ (number >> 63)) as u64;
     let mut bytes = Vec::new();
     while zigzag >= 0x80 {
@@ -37,21 +37,21 @@ fn long(number: i64) -> Vec<u8> {
     bytes
 }
 
-fn sized(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+pub fn sized(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     [&long(bytes.as_ref().len() as i64), bytes.as_ref()].concat()
 }
 
-fn framed(id: u8, datum: &[u8]) -> Vec<u8> {
+pub fn framed(id: u8, datum: &[u8]) -> Vec<u8> {
     [&[0, 0, 0, 0, id], datum].concat()
 }
 
-fn structure(name: &str, fields: &[(&str, Json, Vec<u8>)]) -> (Json, Vec<u8>) {
+pub fn structure(name: &str, fields: &[(&str, Json, Vec<u8>)]) -> (Json, Vec<u8>) {
     let described: Vec<_> = fields.iter().map(|(name, ty, _)| json!({ "name": name, "type": ty })).collect();
     let datum = fields.iter().flat_map(|field| field.2.clone()).collect();
     (json!({ "type": "record", "name": name, "fields": described }), datum)
 }
 
-fn image() -> (Json, Vec<u8>) {
+pub fn image() -> (Json, Vec<u8>) {
     let time = |name| json!({ "type": "long", "connect.name": format!("io.debezium.time.{name}") });
     let digits = 12345678901234567890123456789012345678i128.to_be_bytes();
     let parts = [("scale", json!("int"), long(0)), ("value", json!("bytes"), sized(digits))];
@@ -81,7 +81,7 @@ fn image() -> (Json, Vec<u8>) {
     structure("Value", &fields)
 }
 
-fn insert() -> (Json, Vec<u8>) {
+pub fn insert() -> (Json, Vec<u8>) {
     let (row, after) = image();
     let (source, origin) = structure("io.Source", &[("table", json!("string"), sized("T"))]);
     let fields = [
@@ -96,9 +96,11 @@ fn insert() -> (Json, Vec<u8>) {
 #[test]
 fn a_failing_registry_kills_no_event_and_is_asked_only_until_it_answers() {
     let (schema, datum) = insert();
-    let (decoding, server) = registry([0, 503, 401, 404, 200].map(|status| (status, schema.clone())).into());
+    let failures = [(0, 0), (503, 50003), (401, 40101), (404, 404), (404, 40403)];
+    let answers = failures.map(|(status, code)| (status, json!({ "error_code": code })));
+    let (decoding, server) = registry(answers.into_iter().chain([(200, schema)]).collect());
     let (mut decoder, value) = (Decoder::new(&decoding, &[all_types()]), framed(9, &datum));
-    for next in [Next::Retry, Next::Retry, Next::Stop] {
+    for next in [Next::Retry, Next::Retry, Next::Stop, Next::Stop] {
         assert!(matches!(decoder.decode(&record(&value)), Err(Fault::Unavailable(error)) if error.next == next));
     }
     assert!(refusal(decoder.decode(&record(&value))).why.contains("no schema"));
@@ -121,13 +123,18 @@ fn a_flattened_row_may_have_its_id_in_a_header_and_its_key_another_schema() {
 }
 
 #[test]
-fn endless_data_are_refused() {
-    let nulls = structure("A", &[("a", json!({ "type": "array", "items": "null" }), long(i64::MAX))]);
-    let cycle = structure("B", &[("b", json!("B"), Vec::new())]);
-    for (schema, datum) in [nulls, cycle] {
-        let mut decoder = Decoder::new(&registry(vec![(200, schema)]).0, &[notes()]);
-        assert!(refusal(decoder.decode(&record(&framed(1, &datum)))).why.contains("does not fit"));
-    }
+fn an_endless_answer_stops_the_job_and_is_not_asked_for_again() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let registry = Some(Registry { url: format!("http://{}", listener.local_addr().unwrap()), login: None });
+    std::thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        BufReader::new(&stream).lines().map(Result::unwrap).find(String::is_empty);
+        stream.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n").unwrap();
+        while stream.write_all(&[b' '; 1 << 16]).is_ok() {}
+    });
+    let mut decoder = Decoder::new(&Decoding { registry, ..settings(Format::DebeziumAvro) }, &[notes()]);
+    let Err(Fault::Unavailable(error)) = decoder.decode(&record(&framed(1, b""))) else { panic!() };
+    assert!(error.next == Next::Stop && error.message.contains("limit of 16 MiB"), "{error}");
 }
 
 #[test]

@@ -38,6 +38,27 @@ fn a_delete_names_its_row_by_the_key_or_is_reported() {
 }
 
 #[test]
+fn a_tombstone_is_a_delete_where_compaction_has_taken_the_delete() {
+    let mut decoder = decoder(Format::DebeziumJson);
+    let mut tombstone = |topic, after_gap| {
+        decoder.decode(&Raw { topic, after_gap, key: Some(br#"{"ID":4}"#), value: None, ..record("") })
+    };
+    let delete = edit(tombstone("shop.APP.T", true));
+    assert_eq!((delete.operation, delete.before), (Operation::Delete, row("4,?,?")));
+    assert_eq!(tombstone("shop.APP.T", false).unwrap(), [Event::Skipped(Skipped::Tombstone)]);
+    assert_eq!(tombstone("shop.APP.U", true).unwrap(), [Event::Skipped(Skipped::OtherTable)]);
+    assert!(refusal(tombstone("everything", true)).why.contains("min.compaction.lag.ms"));
+}
+
+#[test]
+fn a_field_that_may_be_a_value_is_not_shown() {
+    for field in ["13800138000", "ann@example.com", "Ann Smith"] {
+        let event = envelope("c", "null", &format!(r#"{{"{field}":1}}"#));
+        assert!(refusal(decoder(Format::DebeziumJson).decode(&record(&event))).why.starts_with("a field names no"));
+    }
+}
+
+#[test]
 fn records_about_no_row_are_no_errors() {
     let notices = [
         (r#"{"ts_ms":9}"#, Event::Heartbeat(9)),

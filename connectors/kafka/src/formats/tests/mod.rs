@@ -1,5 +1,7 @@
 mod avro;
 mod debezium;
+mod fuzz;
+mod limits;
 mod others;
 mod types;
 
@@ -33,7 +35,7 @@ fn decoder(format: Format) -> Decoder {
 }
 
 fn record(value: &(impl AsRef<[u8]> + ?Sized)) -> Raw<'_> {
-    Raw { topic: "shop.APP.T", key: None, value: Some(value.as_ref()), headers: &[], timestamp: 77 }
+    Raw { topic: "shop.APP.T", key: None, value: Some(value.as_ref()), headers: &[], timestamp: 77, after_gap: false }
 }
 
 fn envelope(op: &str, before: &str, after: &str) -> String {

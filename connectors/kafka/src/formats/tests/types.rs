@@ -34,24 +34,24 @@ pub fn snapshot() -> Option<Row> {
     Some(COLUMNS.iter().map(|column| Value::lob(column.2.into())).collect())
 }
 
-fn image(numbers: &str, times: &str, binary: &str) -> String {
+pub fn image(numbers: &str, times: &str, binary: &str) -> String {
     let text = r#""F":1.100000023841858,"G":"-Infinity","V":"\u00e9\" ","C":"ab  ","CL":"","L":"l","X":"<a/>""#;
     format!(r#"{{{numbers},{times},{text},"R":"{binary}","BL":"{binary}","LR":"{binary}"}}"#)
 }
 
-fn precise() -> String {
+pub fn precise() -> String {
     format!(r#""I":7,"D":"/2o=","N":{{"scale":0,"value":"{WIDE_BASE64}"}}"#)
 }
 
-fn bare() -> String {
+pub fn bare() -> String {
     format!(r#""I":7.0,"D":-1.50,"N":{WIDE}"#)
 }
 
-fn quoted() -> String {
+pub fn quoted() -> String {
     format!(r#""I":"7","D":"-1.50","N":"{WIDE}""#)
 }
 
-fn times([date, micro, nano]: [&str; 3]) -> String {
+pub fn times([date, micro, nano]: [&str; 3]) -> String {
     format!(r#""DT":{date},"T6":{micro},"T9":{nano},"TZ":"1970-01-01T08:00:01+08:00","LZ":"1970-01-01T01:00:01+01:00""#)
 }
 
@@ -145,7 +145,7 @@ fn the_other_formats_give_the_snapshots_bytes_and_survive_damage() {
     }
 }
 
-fn one(declared: &str, json: &str) -> Result<Vec<Event>, Fault> {
+pub fn one(declared: &str, json: &str) -> Result<Vec<Event>, Fault> {
     let mut decoder = Decoder::new(&settings(Format::DebeziumJson), &[followed("T", &[("COL", declared)])]);
     decoder.decode(&record(&envelope("c", "null", &format!(r#"{{"COL":{json}}}"#))))
 }
@@ -182,6 +182,11 @@ fn a_misfit_names_its_column_and_setting_but_not_its_value() {
         ("DATE", r#""1234-01-01T00:00:00+08:00""#, "times"),
         ("TIMESTAMP WITH TIME ZONE", "1234", "times"),
         ("TIMESTAMP WITH LOCAL TIME ZONE", r#""1234-01-01 00:00:00""#, "times"),
+        (
+            "TIMESTAMP WITH TIME ZONE",
+            r#"{"year":1234,"month":1,"day":1,"hour":0,"minute":0,"second":0,"nanos":0,"offsetSeconds":-1966080}"#,
+            "times",
+        ),
         ("RAW(9)", r#""123456""#, "binary"),
         ("BINARY_FLOAT", "1234e99", "format"),
         ("VARCHAR2(9)", "1234", "format"),
