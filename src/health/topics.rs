@@ -106,6 +106,13 @@ pub(super) async fn weigh_retention(
     for topic in trees.iter().filter_map(|tree| tree.subscription()).flat_map(|it| &it.topics).collect::<BTreeSet<_>>()
     {
         let Some(kept) = job.retry.run(|| job.topics().retention(topic)).await? else { continue };
+        // Compaction leaves no error behind. A tree that is loaded is only warned, since to stop it would lose more.
+        if kept.is_zero() && waiting.contains(topic) {
+            let fix =
+                "set its min.compaction.lag.ms and its retention.ms to more than the snapshot or an outage may take";
+            inspection.note(Level::Error, format!("topic {topic} may drop an event before it is read: {fix}"));
+            continue;
+        }
         let why = match waiting.contains(topic) && kept < snapshot * 2 {
             true => format!("the snapshot may take {}", HumanDuration(snapshot)),
             false if kept < LEAST_RETENTION => "an outage may last longer".to_owned(),

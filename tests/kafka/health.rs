@@ -48,6 +48,17 @@ fn check_names_a_missing_topic_and_a_retention_that_the_snapshot_would_outlast()
 }
 
 #[test]
+fn a_topic_that_is_compacted_at_once_is_refused_before_the_snapshot() {
+    for (lag, status) in [("0", 2), ("86400000", 0)] {
+        let rig = Rig::on_kafka(Engine::Sqlite);
+        let topic = Topic::named(&rig, "compact$", 1, &[("cleanup.policy", "compact"), ("min.compaction.lag.ms", lag)]);
+        let said =
+            rig.sql(TRADE_TABLE).config(&(topic.settings("debezium-json") + TRADE_ROUTE)).run(status, "init").said;
+        assert_eq!(said.contains("may drop an event before it is read"), status == 2, "{said}");
+    }
+}
+
+#[test]
 fn with_heartbeats_lag_tells_a_producer_that_has_stopped_from_an_idle_source() {
     let (rig, _topic) = declared("debezium-json", "");
     let beats = Topic::named(&rig, "__debezium-heartbeat.ora$", 1, &[]);
@@ -68,7 +79,7 @@ fn without_a_source_count_shows_hbase_alone_and_verify_says_what_it_lacks() {
     rig.run(0, "run --drain");
     assert_eq!(
         rig.run(0, "count --json").json()["routes"][0],
-        json!({ "route": rig.own("TRADE$"), "source": null, "hbase": 1 })
+        json!({ "route": rig.own("TRADE$"), "source": null, "hbase": 1, "keeps": false })
     );
     assert_has(&rig.run(0, "verify").said, &["has no source and no mirror"]);
     rig.run(0, "check");
