@@ -79,7 +79,7 @@ fn events(base: Decoding, seeds: &[impl AsRef<[u8]>], schema: Option<String>) {
             decoding.times = rng.choice(Times::WORDS).map(|word| word.1);
             decoding.binary = rng.choice(Binary::WORDS).map(|word| word.1);
         }
-        let mut decoder = Decoder::new(&decoding, &[if number % 4 == 0 { notes() } else { all_types() }]);
+        let mut decoder = Decoder::new(&decoding, &[if number.is_multiple_of(4) { notes() } else { all_types() }]);
         schema.iter().for_each(|schema| decoder.schemas.learn(Id::Number(1), schema).unwrap());
         decoder
     };
