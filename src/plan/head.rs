@@ -82,6 +82,7 @@ pub fn source_like(settings: &SourceSettings) -> Option<String> {
     let secret = |key: &str, secret: &Secret| match secret {
         Secret::Env(name) => format!("{key} = {{ env = {} }}", quoted(name)),
         Secret::File(path) => format!("{key} = {{ file = {} }}", quoted(&whole(path))),
+        Secret::Given(_) => unreachable!("no config file holds a secret"),
     };
     let user = super::spelling::source(&TableName { owner: None, name: user.clone() }, false)?;
     let mut lines = vec![format!("url = {}", quoted(&format!("oracle://{user}@{address}")))];

@@ -86,7 +86,12 @@ impl<M: Merge> Batch<M> {
                     }
                     // It has no order against the other partitions, so there is no telling which rows came after it.
                     Event::Truncate(table) => {
-                        return Err(System::Kafka.stale(format!("{} was truncated", tree.routes[table].name)).into());
+                        return Err(System::Kafka
+                            .stale(format!(
+                                "{} was truncated, dropped or renamed, or lost or exchanged a partition",
+                                tree.routes[table].name
+                            ))
+                            .into());
                     }
                     Event::Heartbeat(time) => {
                         lane.heartbeat = lane.heartbeat.max(Some(time));
