@@ -92,8 +92,7 @@ fn the_commands_for_sqoops_users_run_on_the_real_servers() {
     let script =
         script.replace("table calls", &format!("table {}", rig.table("calls"))).replace("/etc/hbase/conf", ".");
     let import = script.lines().find_map(|line| line.strip_prefix("orcaferry sqoop ")).unwrap();
-    std::fs::write(rig.path("calls.txt"), import.split_whitespace().collect::<Vec<_>>().join("\n"))
-        .unwrap();
+    std::fs::write(rig.path("calls.txt"), import.split_whitespace().collect::<Vec<_>>().join("\n")).unwrap();
     std::fs::copy(format!("{}/conf/hbase-site.xml", server("ORCAFERRY_STACK")), rig.path("hbase-site.xml")).unwrap();
     let script = script.replace("=...", &format!("={password}")).replace("orcaferry sync", "orcaferry sync --drain");
     let script = script.replace("orcaferry sqoop", &format!("echo {password} | orcaferry sqoop"));

@@ -88,7 +88,14 @@ pub async fn mend(world: &Arc<World>) -> Result<(), String> {
     // A letter excuses a row that HBase once rejected.
     match report.passed() && (repaired || !is_wrong || rejected) {
         true => Ok(()),
-        false => Err(format!("{:?}: the store was wrong: {is_wrong}, and verify said {report:?}", world.shape)),
+        false => {
+            let left: Vec<_> = report.routes.iter().filter(|route| !route.counts.passed()).collect();
+            Err(format!(
+                "{:?}: after a repair {:?} is wrong, and verify has left {left:?}",
+                world.shape,
+                world.differences()
+            ))
+        }
     }
 }
 
@@ -101,10 +108,15 @@ pub async fn purge(world: &Arc<World>) -> Result<(), String> {
     world.drain().await;
     world.verify(&world.job(0).1, Options { repair: REPAIR, resume: false, ..Options::of(Scope::Full) }).await.unwrap();
     world.note("purge");
-    // Events come one by one, so a loser may own a key for a moment.
+    // Events come one by one, so for a moment a loser may own a key, or an order be an orphan.
     let (after, may_change_hands) = (world.stored(), world.layout().trees[0].root().checked);
-    match before.iter().find(|&(place, cell)| after.get(place) != Some(cell) && !may_change_hands) {
+    match before
+        .iter()
+        .find(|&(place, cell)| after.get(place) != Some(cell) && !may_change_hands && !place.1.starts_with("lost"))
+    {
         Some(lost) => Err(format!("{:?}: a purge took {lost:?}", world.shape)),
+        // The mirror still has a kept row whose delete it missed, which is an orphan until its letter is retried.
+        None if world.seen("damage") > 0 => mend(world).await.and(world.compare().await),
         None => world.compare().await,
     }
 }
@@ -142,7 +154,7 @@ pub async fn release(world: &Arc<World>) -> Result<(), String> {
         if route.index + 1 == tree.routes.len() {
             let list = gate::checklist(&job, tree, Allowed { no_heartbeat: true, no_source: true }).await.unwrap();
             if !list.open {
-                return Err(format!("{:?}: the gate stays closed: {list:?}", world.shape));
+                return Err(format!("{:?}: the gate stays closed: {:?}", world.shape, list.items));
             }
         }
     }

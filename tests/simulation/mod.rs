@@ -1,6 +1,6 @@
 //! Drives the real pipeline through random histories, on a model database and a model store, in simulated time.
 //!
-//! `ORCAFERRY_SEEDS=FROM..TO` chooses the seeds. A seed always gives the same history.
+//! `ORCAFERRY_SEEDS=7,100..200` chooses the seeds. A seed always gives the same history.
 
 mod application;
 pub mod broker;
@@ -14,20 +14,21 @@ pub mod store;
 pub mod world;
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 #[test]
 fn a_drained_store_equals_the_mapped_source_whatever_failed_on_the_way() {
     let seeds = std::env::var("ORCAFERRY_SEEDS").unwrap_or_else(|_| "0..1000".into());
-    let (from, to) = seeds.split_once("..").expect("ORCAFERRY_SEEDS is FROM..TO");
-    let (from, to): (u64, u64) = (from.parse().unwrap(), to.parse().unwrap());
-    let (next, failures, total) = (AtomicU64::new(from), Mutex::new(Vec::new()), Mutex::new(world::Tally::new()));
+    let range = |text: &str| match text.split_once("..") {
+        Some((from, to)) => from.parse().unwrap()..to.parse().unwrap(),
+        None => text.parse().unwrap()..text.parse::<u64>().unwrap() + 1,
+    };
+    let seeds: Vec<u64> = seeds.split(',').flat_map(range).collect();
+    let (next, failures, total) = (AtomicUsize::new(0), Mutex::new(Vec::new()), Mutex::new(world::Tally::new()));
     std::thread::scope(|threads| {
         for _ in 0..std::thread::available_parallelism().unwrap().get() {
             threads.spawn(|| {
-                for seed in
-                    std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&seed| seed < to)
-                {
+                while let Some(&seed) = seeds.get(next.fetch_add(1, Ordering::Relaxed)) {
                     let (tally, outcome) = history::run(seed);
                     tally
                         .into_iter()
@@ -39,7 +40,7 @@ fn a_drained_store_equals_the_mapped_source_whatever_failed_on_the_way() {
     });
     let (mut failures, total) = (failures.into_inner().unwrap(), total.into_inner().unwrap());
     failures.sort();
-    println!("{} of {} seeds went wrong; {total:?}", failures.len(), to - from);
+    println!("{} of {} seeds went wrong; {total:?}", failures.len(), seeds.len());
     if let Some((seed, wrong)) = failures.first() {
         failures.iter().take(40).for_each(|(seed, wrong)| println!("{seed}: {wrong:.900}"));
         panic!("{} seeds went wrong. The first is {seed}:\n{wrong}", failures.len());
@@ -63,7 +64,7 @@ fn a_drained_store_equals_the_mapped_source_whatever_failed_on_the_way() {
         "release",
         "write after the release",
     ] {
-        assert!(to - from < 100 || total.contains_key(event), "no history had a {event}");
+        assert!(seeds.len() < 100 || total.contains_key(event), "no history had a {event}");
     }
 }
 

@@ -51,6 +51,8 @@ pub async fn repair(
                     // It must never be in neither place, for it may be deleted at any moment.
                     Some((identity, Ok(mapped))) => put(&mut moving, identity, mapped),
                     Some((_, Err(why))) if !matches!(why.cause, Cause::NoParent | Cause::ParentUnmappable) => {}
+                    // Cells that name no row are what a late write has left.
+                    None if asker == Asker::Departure && occupant.is_none() => {}
                     _ => continue,
                 }
             }

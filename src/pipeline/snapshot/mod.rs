@@ -10,6 +10,7 @@
 
 mod bulk;
 mod chunk;
+mod copier;
 mod crew;
 mod prepare;
 mod progress;

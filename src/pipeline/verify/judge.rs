@@ -133,6 +133,14 @@ impl Judge {
         for at in self.kept(route, ownerless.map(|at| (at, slots[at])).collect()).await? {
             all[at].clear();
         }
+        // A row that has lost its key to one whose claim was never recorded leaves no fault in the cells.
+        let has_lost = |row: &&Row| matches!(sight.rows.get(*row), Some(Err(why)) if why.cause == Cause::KeyTaken);
+        let placed = slots.iter().enumerate().filter(|(_, slot)| !slot.key.is_empty());
+        let (losers, rows): (Vec<usize>, Vec<&Row>) =
+            placed.filter_map(|(at, slot)| Some((at, slot.identity.as_ref().filter(has_lost)?))).unzip();
+        for (at, filed) in losers.into_iter().zip(self.job.state().letters_of(route, &rows).await?) {
+            all[at].extend(filed.is_none().then_some(Fault { column: None, wanted: None, found: None }));
+        }
         Ok(all)
     }
 

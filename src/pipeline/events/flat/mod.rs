@@ -16,7 +16,7 @@ use crate::state::{Lease, LeaseName, Letters, Position, Stored};
 use indexmap::IndexMap;
 use merge::{Merged, Pending, digest};
 use orcaferry_api::{Partition, Row, Value};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -147,13 +147,16 @@ async fn write(
     let mut writes = Writes::new(tree, lease.tick(job).await?);
     writes.verdicts[0] = verdicts;
     displace_kept(job, route, &rows, &mut writes).await?;
+    let kept: HashSet<Row> = rows.iter().filter(|(_, it)| it.kept).map(|(identity, _)| identity.clone()).collect();
     for (identity, pending) in rows {
         plan(route, identity, pending, memory, &mut writes);
     }
-    for identity in writes.carry_out(job, lease, &mut memory.letters).await? {
-        memory.forget(digest(&identity));
-    }
-    Ok(())
+    let rejected = writes.carry_out(job, lease, &mut memory.letters).await?;
+    rejected.iter().for_each(|identity| _ = memory.forget(digest(identity)));
+    // No later event would clear the letter of a row that is gone.
+    let mut gone = Writes::new(tree, lease.tick(job).await?);
+    gone.verdicts[0].extend(rejected.into_iter().filter(|it| kept.contains(it)).map(|identity| (identity, None)));
+    gone.carry_out(job, lease, &mut memory.letters).await.map(drop)
 }
 
 fn plan(route: &Route, identity: Row, pending: Pending, memory: &mut Memory, writes: &mut Writes) {
