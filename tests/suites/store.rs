@@ -22,6 +22,23 @@ fn hbase_passes_the_store_suite() {
 }
 
 #[test]
+fn hbase_pages_past_the_longest_key_and_rejects_a_time_before_1970_alone() {
+    let (_turn, store) = (cluster::share(), cluster::native());
+    let target = Arc::new(Target { table: format!("suite{}:t", unique()), family: "f".into() });
+    let families = vec![Family { name: "f".into(), ..Family::default() }];
+    let rows: [(&[u8], _); 3] = [(&[b'a'; orcaferry_api::MAX_ROW_KEY_BYTES], 1), (b"b", -1), (b"c", 1)];
+    block_on(async {
+        store.create(&Table { name: target.table.clone(), families, splits: Vec::new() }).await.unwrap();
+        let puts = rows.map(|(row, time)| mutation(&target, Kind::Put, row, time, &[(b"q", b"v")]));
+        let outcomes = write(&store, &puts).await;
+        assert!(matches!(outcomes[..], [Outcome::Applied, Outcome::Rejected(_), Outcome::Applied]), "{outcomes:?}");
+        let found = scan(&store, &target, Scan { limit: Some(1), ..Scan::default() }).await;
+        assert!(found.iter().map(|row| &row.key[..]).eq([rows[0].0, rows[2].0]));
+        store.remove(&target.table).await.unwrap();
+    });
+}
+
+#[test]
 fn the_simulated_store_passes_the_store_suite() {
     simulate(1, async {
         let store = World::new(Shape::default()).job(0).0;
@@ -152,6 +169,10 @@ async fn scans_ranges(store: &impl Store, target: &Arc<Target>) {
     assert_eq!(found(Scan::prefix(b"l\xFF")).await, keys[1..3]);
     assert_eq!(found(Scan::prefix(b"\xFF")).await, keys[5..]);
     assert_eq!(found(Scan { start: b"b".into(), stop: b"m\0".into(), ..Scan::default() }).await, keys[1..4]);
+    // The second page starts at the range's end, where there is a row.
+    let to_the_next = Scan { start: b"m".into(), stop: b"m\0".into(), limit: Some(1), ..Scan::default() };
+    assert_eq!(found(to_the_next).await, keys[3..4]);
+    assert_eq!(found(Scan { start: b"a".into(), stop: b"a".into(), ..Scan::default() }).await, keys[..0]);
     let one_column = scan(store, target, Scan { qualifiers: vec![b"q".into()], ..Scan::default() }).await;
     assert_eq!(one_column.iter().flat_map(|row| &row.cells).map(|cell| cell.value[0]).collect::<Vec<_>>(), [b'2'; 6]);
 }

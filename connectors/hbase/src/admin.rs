@@ -1,7 +1,7 @@
 //! Tables and namespaces, through the master.
 
 use crate::connection::{Connection, Reply};
-use crate::errors::Fault;
+use crate::errors::{Fault, answered, class_of};
 use crate::proto::{self, ColumnFamilySchema, Pair, Procedure, ProcedureResult, TableName};
 use crate::{HBase, MASTER_SERVICE, family, registry};
 use async_trait::async_trait;
@@ -22,8 +22,13 @@ impl Admin for HBase {
         let Some(families) = families(&*self.master().await?, table).await? else { return Ok(None) };
         self.forget(table);
         // The splits only spread work, so a table that is disabled can be described without them.
-        let regions = self.regions(table).await.map(|regions| regions.all.clone()).unwrap_or_default();
-        let splits = regions.iter().map(|region| region.start.to_vec()).filter(|start| !start.is_empty()).collect();
+        let regions = self.regions(table).await;
+        let splits = regions
+            .iter()
+            .flat_map(|regions| &regions.all)
+            .map(|region| region.start.to_vec())
+            .filter(|start| !start.is_empty())
+            .collect();
         Ok(Some(Table { name: table.to_owned(), families, splits }))
     }
 
@@ -92,7 +97,9 @@ async fn families(master: &Connection, table: &str) -> Result<Option<Vec<Family>
     let request = proto::GetTableDescriptorsRequest { table_names: vec![TableName::parse(table)] };
     let mut reply: Reply<proto::GetTableDescriptorsResponse> = match master.call("GetTableDescriptors", &request).await
     {
-        Err(fault) if fault.class.ends_with("NotFoundException") => return Ok(None),
+        Err(fault) if ["TableNotFoundException", "NamespaceNotFoundException"].contains(&&*fault.class) => {
+            return Ok(None);
+        }
         other => other?,
     };
     Ok(reply.message.table_schema.pop().map(|schema| schema.column_families.iter().map(family).collect()))
@@ -116,14 +123,53 @@ async fn procedure(master: &Connection, method: &str, request: &impl Message, al
         Err(Fault { class, .. }) if class == already => return Ok(()),
         other => other?.message,
     };
-    loop {
-        let result: ProcedureResult = master.call("getProcedureResult", &started).await?.message;
-        match result.exception.map(|exception| exception.generic) {
-            Some(failed) if !failed.class_name.ends_with(already) => {
-                return Err(System::HBase.refused(format!("HBase's master failed to {method}: {}", failed.message)));
-            }
-            _ if result.state == proto::PROCEDURE_RUNNING => tokio::time::sleep(Duration::from_millis(50)).await,
-            _ => return Ok(()),
+    while !has_ended(&started, master.call("getProcedureResult", &started).await?.message, method, already)? {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    Ok(())
+}
+
+fn has_ended(started: &Procedure, result: ProcedureResult, method: &str, already: &str) -> Result<bool> {
+    match result.exception.as_ref().map(|exception| class_of(&exception.generic.class_name)) {
+        // Its text names regions, and so row keys.
+        Some(class) if class != already => {
+            Err(System::HBase.refused(format!("{} to {method}: see the master's log", answered("the master", class))))
         }
+        // HBase 1 gives no number for what it does at once.
+        None if result.state == proto::PROCEDURE_NOT_FOUND && started.proc_id != 0 => {
+            Err(System::HBase.unreachable(format!("HBase's master no longer knows how its {method} ended")))
+        }
+        _ => Ok(result.state != proto::PROCEDURE_RUNNING),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::{self, PHONE};
+    use orcaferry_api::Next;
+
+    fn ended(proc_id: u64, result: ProcedureResult) -> Result<bool> {
+        has_ended(&Procedure { proc_id }, result, "CreateTable", "TableExistsException")
+    }
+
+    #[test]
+    fn a_procedure_that_the_master_forgot_is_not_done() {
+        assert_eq!(ended(7, ProcedureResult::default()).unwrap_err().next, Next::Retry);
+        assert!(ended(0, ProcedureResult::default()).unwrap());
+    }
+
+    #[test]
+    fn fuzzed_replies_of_the_master_name_no_row() {
+        let field = |number: u8, bytes: &[u8]| [&[number << 3 | 2, bytes.len() as u8], bytes].concat();
+        let generic = [field(1, b"a.TableExistsException"), field(2, PHONE.as_bytes())].concat();
+        fuzz::run(30_000, &[[vec![8, 2], field(5, &field(2, &generic))].concat()], |input| {
+            let result = ProcedureResult::decode(input).map_err(|why| why.to_string())?;
+            ended(7, result).map(drop).map_err(|error| error.to_string())
+        });
+        let kept = Family { name: "f".into(), new_version_behavior: true, ttl_seconds: Some(9), ..Family::default() };
+        fuzz::run(30_000, &[schema(&kept).encode_to_vec()], |input| {
+            ColumnFamilySchema::decode(input).map(|schema| drop(family(&schema))).map_err(|why| why.to_string())
+        });
     }
 }

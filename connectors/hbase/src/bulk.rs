@@ -26,7 +26,7 @@ impl HBase {
             let region = regions.holding(b"")?;
             self.connection(&region.server, CLIENT_SERVICE).await?.call(method, &request(region.specifier())).await
         };
-        ask.await.map(|reply| reply.message).map_err(|fault| self.noting(table, fault).error)
+        ask.await.map(|reply| reply.message).map_err(|fault| regions.noting(fault).error)
     }
 }
 
@@ -47,8 +47,8 @@ impl Bulk for HBase {
     }
 
     async fn load(&self, file: &StagedFile, ticket: &Ticket) -> Result<Loaded> {
-        let table = &file.target.table;
-        let region = self.regions(table).await?.holding(&file.first).inspect_err(|_| self.forget(table))?.clone();
+        let regions = self.regions(&file.target.table).await?;
+        let region = regions.holding(&file.first)?;
         if !region.ends_after(&file.last) {
             self.staging.remove(&file.path).await?;
             return Ok(Loaded::Misfit);
@@ -73,10 +73,10 @@ impl Bulk for HBase {
             Ok(reply) if reply.message.loaded => return Ok(Loaded::Yes),
             Ok(_) => "did not load it".to_owned(),
             Err(Fault { effect: Effect::Unknown(_), class, .. }) if !class.is_empty() => format!("answered {class}"),
-            Err(fault) => return Err(self.noting(table, fault).error),
+            Err(fault) => return Err(regions.noting(fault).error),
         };
         // The server gives one answer for every cause, a region that is closing to split among them.
-        self.forget(table);
+        regions.outdate();
         Ok(Loaded::Refused(format!("HBase at {} {said}", region.server)))
     }
 

@@ -46,7 +46,7 @@ pub(crate) fn decode_row(block: &mut Bytes, count: usize) -> Option<StoredRow> {
         if row.cells.is_empty() {
             row.key = take(block, row_length)?;
         } else {
-            (row_length <= block.len()).then(|| block.advance(row_length))?;
+            (*block.get(..row_length)? == row.key).then(|| block.advance(row_length))?;
         }
         let family = block.try_get_u8().ok()? as usize;
         (family <= block.len()).then(|| block.advance(family))?;
@@ -57,24 +57,42 @@ pub(crate) fn decode_row(block: &mut Bytes, count: usize) -> Option<StoredRow> {
         let tags = whole.checked_sub(8 + key + value)?;
         (tags <= block.len()).then(|| block.advance(tags))?;
     }
-    Some(row)
+    (!row.key.is_empty()).then_some(row)
+}
+
+/// A block of one row with two cells.
+#[cfg(test)]
+pub(crate) fn sample(row: &[u8]) -> Vec<u8> {
+    let target = orcaferry_api::Target { table: "t".into(), family: "f".into() };
+    let (mut put, mut block) = (Mutation::new(&target.into(), Kind::Put, row, 7, 0), Vec::new());
+    put.push(b"p.", b"A", b"one");
+    put.push(b"", b"B", b"");
+    encode(&put, &mut block);
+    assert_eq!(block.len(), encoded_len(&put));
+    block
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use orcaferry_api::Target;
-    use std::sync::Arc;
+
+    #[test]
+    fn fuzzed_blocks_give_whole_rows_or_none() {
+        crate::fuzz::run(100_000, &[[&[0, 0, 0, 2][..], &sample(b"row")].concat()], |input| {
+            let mut block = Bytes::copy_from_slice(input);
+            let count = block.try_get_u32().unwrap_or_default() as usize;
+            decode_row(&mut block, count).map(|row| assert_eq!(row.cells.len(), count)).ok_or_else(String::new)
+        });
+    }
+
+    #[test]
+    fn cells_of_two_rows_are_not_one_row() {
+        assert_eq!(decode_row(&mut [sample(b"a"), sample(b"b")].concat().into(), 4), None);
+    }
 
     #[test]
     fn a_block_that_is_cut_short_is_malformed_and_no_panic() {
-        let mut put =
-            Mutation::new(&Arc::new(Target { table: "t".into(), family: "f".into() }), Kind::Put, b"row", 7, 0);
-        put.push(b"p.", b"A", b"one");
-        put.push(b"", b"B", b"");
-        let mut block = Vec::new();
-        encode(&put, &mut block);
-        assert_eq!(block.len(), encoded_len(&put));
+        let block = sample(b"row");
         let row = decode_row(&mut block.clone().into(), 2).unwrap();
         assert_eq!(row.cells[0], Cell { qualifier: "p.A".into(), timestamp: 7, value: "one".into() });
         for length in 0..block.len() {

@@ -30,6 +30,18 @@ pub(crate) struct Reply<T> {
     pub lands_by: Instant,
 }
 
+impl<T: Message + Default> Reply<T> {
+    /// From what follows the header.
+    pub fn decode(server: &str, mut rest: Bytes, lands_by: Instant) -> Result<Self, Fault> {
+        let message = T::decode_length_delimited(&mut rest);
+        Ok(Self {
+            message: message.map_err(|_| Fault::malformed(server).unknown_until(lands_by))?,
+            cells: rest,
+            lands_by,
+        })
+    }
+}
+
 /// A reply's header and the rest of it. The error is the reason why there will be none.
 type Answer = Result<(ResponseHeader, Bytes), Ended>;
 
@@ -129,10 +141,7 @@ impl Connection {
         };
         match answer.unwrap_or(Err(Ended::NotSent)) {
             Ok((ResponseHeader { exception: Some(exception), .. }, _)) => Err(classify(server, &exception, lands_by)),
-            Ok((_, mut rest)) => match T::decode_length_delimited(&mut rest) {
-                Ok(message) => Ok(Reply { message, cells: rest, lands_by }),
-                Err(_) => Err(Fault::malformed(server).unknown_until(lands_by)),
-            },
+            Ok((_, rest)) => Reply::decode(server, rest, lands_by),
             Err(Ended::NotSent) => {
                 Err(System::HBase.busy(format!("a call to HBase at {server} could not be sent in time")).into())
             }
@@ -175,18 +184,71 @@ async fn write_calls(
 
 async fn read_replies(mut socket: Reader, waiting: &Waiting, answered: &mut bool) -> io::Result<()> {
     loop {
-        let mut frame = Bytes::from(socket::read_frame(&mut socket).await?);
-        *answered = true;
+        let mut frame = Bytes::from(socket::read_frame(&mut socket, socket::MOST_REPLY_BYTES).await?);
+        let is_first = !std::mem::replace(answered, true);
         let header = ResponseHeader::decode_length_delimited(&mut frame).map_err(io::Error::other)?;
         let mut waiting = waiting.lock().unwrap();
-        if let Some(answer) = waiting.remove(&header.call_id) {
-            let _ = answer.send(Ok((header, frame)));
-        } else if header.exception.is_some() {
-            // The server refuses the connection itself, and has run none of its calls.
-            for (_, answer) in waiting.drain() {
-                let _ = answer.send(Ok((header.clone(), Bytes::new())));
+        match header.call_id.and_then(|id| waiting.remove(&id)) {
+            Some(answer) => drop(answer.send(Ok((header, frame)))),
+            // The server refuses the connection itself. Once it has answered a call, it may have run others too.
+            None if is_first && header.exception.is_some() => {
+                waiting.drain().for_each(|(_, answer)| drop(answer.send(Ok((header.clone(), Bytes::new())))));
+                return Ok(());
             }
-            return Ok(());
+            None => return Err(io::Error::other("it answered a call that was not made")),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::{self, PHONE};
+    use crate::proto::ExceptionResponse;
+    use futures::FutureExt;
+
+    fn frame(call_id: u32, class: Option<&str>) -> Vec<u8> {
+        let exception = class.map(|class| ExceptionResponse {
+            exception_class_name: format!("org.apache.hadoop.hbase.{class}"),
+            stack_trace: format!("row {PHONE}"),
+            ..ExceptionResponse::default()
+        });
+        let header = ResponseHeader { call_id: Some(call_id), exception };
+        socket::framed(&[header.encode_length_delimited_to_vec(), vec![0]].concat())
+    }
+
+    /// The headers that the calls 0 and 1 are given, and why the connection ended.
+    fn read(stream: &[u8]) -> ([Option<ResponseHeader>; 2], String) {
+        let waiting = Waiting::default();
+        let answers = [0, 1].map(|id| {
+            let (answer, answered) = oneshot::channel();
+            waiting.lock().unwrap().insert(id, answer);
+            answered
+        });
+        let ended = read_replies(Box::pin(io::Cursor::new(stream.to_vec())), &waiting, &mut false).now_or_never();
+        let headers = answers.map(|mut answered| Some(answered.try_recv().ok()?.ok()?.0));
+        (headers, ended.expect("all has arrived").err().map(|why| why.to_string()).unwrap_or_default())
+    }
+
+    #[test]
+    fn only_a_connection_that_has_answered_nothing_can_say_that_it_ran_nothing() {
+        let fatal = frame(u32::MAX, Some("ipc.FatalConnectionException"));
+        assert!(matches!(read(&fatal).0, [Some(_), Some(_)]));
+        assert!(matches!(read(&[frame(0, None), fatal].concat()).0, [Some(_), None]));
+    }
+
+    #[test]
+    fn fuzzed_frames_answer_calls_or_end_the_connection() {
+        let valid = [
+            [frame(1, None), frame(0, Some("RegionTooBusyException"))].concat(),
+            frame(u32::MAX, Some("ipc.BadAuthException")),
+        ];
+        fuzz::run(30_000, &valid, |input| {
+            let (headers, why) = read(input);
+            for exception in headers.iter().flatten().filter_map(|header| header.exception.as_ref()) {
+                assert!(!classify("rs:1", exception, Instant::now()).error.message.contains(PHONE));
+            }
+            headers.iter().all(Option::is_some).then_some(()).ok_or(why)
+        });
     }
 }

@@ -66,9 +66,21 @@ pub(crate) fn in_multi(server: &str, exception: &Pair, lands_by: Instant) -> Fau
     classify(server, &ExceptionResponse { exception_class_name, stack_trace, ..Default::default() }, lands_by)
 }
 
+/// Without its package. Empty for what is no class, since that might be anything.
+pub(crate) fn class_of(name: &str) -> &str {
+    let class = name.rsplit(['.', '$']).next().unwrap_or_default();
+    let is_class = class.starts_with(char::is_uppercase) && class.bytes().all(|byte| byte.is_ascii_alphabetic());
+    if is_class { class } else { "" }
+}
+
+pub(crate) fn answered(server: &str, class: &str) -> String {
+    let what = if class.is_empty() { "with an error, which its log explains" } else { class };
+    format!("HBase at {server} answered {what}")
+}
+
 pub(crate) fn classify(server: &str, exception: &ExceptionResponse, lands_by: Instant) -> Fault {
-    let class = exception.exception_class_name.rsplit(['.', '$']).next().unwrap_or_default();
-    let said = format!("HBase at {server} answered {class}");
+    let class = class_of(&exception.exception_class_name);
+    let said = answered(server, class);
     let says = |words: &str| exception.stack_trace.lines().next().is_some_and(|line| line.contains(words));
     let refused = |fix: &str| (HBASE.refused(format!("{said}: {fix}")), Effect::None);
     let (error, effect) = match class.trim_end_matches("Exception") {
@@ -77,6 +89,8 @@ pub(crate) fn classify(server: &str, exception: &ExceptionResponse, lands_by: In
         | "RegionOpening"
         | "RegionOffline"
         | "WrongRegion"
+        | "NotAllMetaRegionsOnline"
+        | "Lease"
         | "UnknownScanner"
         | "OutOfOrderScannerNext"
         | "ScannerReset" => (HBASE.moved(said), Effect::None),
@@ -87,19 +101,22 @@ pub(crate) fn classify(server: &str, exception: &ExceptionResponse, lands_by: In
         | "RpcThrottling"
         | "Throttling"
         | "PleaseHold"
+        | "ConcurrentTableModification"
         | "MultiActionResultTooLarge"
         | "RetryImmediately" => (HBASE.busy(said), Effect::None),
         _ if exception.server_overloaded => (HBASE.busy(said), Effect::None),
         // These two classes stand for many causes, and only the text tells a bad row from a bad cluster. Taking the
         // second for the first would turn a whole table into dead letters.
-        "FailedSanityCheck" if says("out of range for") => (HBASE.moved(said), Effect::None),
-        "FailedSanityCheck" if says("Timestamp") => {
+        "FailedSanityCheck" if says("Requested row out of range for") => (HBASE.moved(said), Effect::None),
+        "FailedSanityCheck" if says("Timestamp for KV out of range") => {
             (HBASE.rejected(format!("{said}: the timestamp is too far in the future")), Effect::Split)
         }
-        "DoNotRetryIO" if says("Cell") && says("exceeds limit") => {
+        "DoNotRetryIO" if says(" with size ") && says(" exceeds limit of ") => {
             (HBASE.rejected(format!("{said}: a cell is larger than hbase.server.keyvalue.maxsize")), Effect::Split)
         }
-        "DoNotRetryIO" if says("large batch") => (HBASE.rejected(said), Effect::Split),
+        "IO" if says("Rejecting large batch operation") => {
+            (HBASE.rejected(format!("{said}: raise hbase.rpc.rows.warning.threshold")), Effect::Split)
+        }
         "RequestTooBig" | "Constraint" => (HBASE.rejected(said), Effect::Split),
         "NoSuchColumnFamily" | "TableNotFound" => refused("run `orcaferry init`"),
         "AccessDenied" if says("Authentication is required") => {
@@ -107,9 +124,15 @@ pub(crate) fn classify(server: &str, exception: &ExceptionResponse, lands_by: In
         }
         "AccessDenied" => refused("grant this user the permission, or set HADOOP_USER_NAME"),
         "BadAuth" | "FatalConnection" => refused("check [hbase.kerberos] and [hbase.tls] against the cluster"),
-        "DoNotRetryIO" | "FailedSanityCheck" | "WrongVersion" | "UnsupportedCellCodec" => {
-            refused("see that server's log")
-        }
+        // For a region or a row, the server does not send the flag that these have.
+        "SpaceLimiting" | "QuotaExceeded" => refused("raise the quota of the table or its namespace"),
+        "RowTooBig" => refused("raise hbase.table.max.rowsize"),
+        "DoNotRetryIO"
+        | "FailedSanityCheck"
+        | "WrongVersion"
+        | "UnsupportedCellCodec"
+        | "Coprocessor"
+        | "CorruptHFile" => refused("see that server's log"),
         _ if exception.do_not_retry => refused("see that server's log"),
         // A server that stops or loses its log in mid-call may have logged the write all the same.
         _ => (HBASE.unreachable(said), Effect::Unknown(lands_by)),
@@ -137,6 +160,23 @@ mod tests {
         let misplaced =
             outcome("exceptions.FailedSanityCheckException", "Requested row out of range for doMiniBatchMutation");
         assert!(matches!(misplaced, Outcome::Failed(e) if e.next == Next::Retry));
+        let ahead = outcome("exceptions.FailedSanityCheckException", "Timestamp for KV out of range ford/f:q/9");
+        assert!(matches!(ahead, Outcome::Rejected(_)), "whatever its key starts with");
+    }
+
+    #[test]
+    fn a_call_of_too_many_rows_is_halved() {
+        let text = "java.io.IOException: Rejecting large batch operation for current batch with firstRegionName: t,1";
+        let fault = in_multi("rs:1", &Pair::new("java.io.IOException", text), Instant::now());
+        assert_eq!(fault.effect, Effect::Split);
+    }
+
+    #[test]
+    fn a_lost_scanner_is_opened_again_and_a_full_quota_stops() {
+        let exception_class_name = "org.apache.hadoop.hbase.regionserver.LeaseException".into();
+        let lost = ExceptionResponse { exception_class_name, do_not_retry: true, ..Default::default() };
+        assert_eq!(classify("rs:1", &lost, Instant::now()).error.next, Next::Retry);
+        assert!(matches!(outcome("quotas.SpaceLimitingException", ""), Outcome::Failed(e) if e.next == Next::Stop));
     }
 
     #[test]

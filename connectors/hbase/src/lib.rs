@@ -7,12 +7,16 @@ mod cells;
 mod connection;
 mod errors;
 mod family;
+#[cfg(test)]
+mod fuzz;
 mod gateway;
 mod hfile;
+mod limits;
 mod multi;
 mod proto;
 mod regions;
 mod registry;
+mod results;
 mod scan;
 mod security;
 mod socket;
@@ -23,11 +27,13 @@ pub use security::{Kerberos, Protection, Security, Tls};
 
 use async_trait::async_trait;
 use connection::Connection;
+use errors::Fault;
 use orcaferry_api::{Kind, Mutation, Outcome, Page, Result, Scan, Store, StoredRow, Target};
 use prost::Message;
 use regions::Regions;
 use staging::Staging;
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::{OnceCell, Semaphore};
@@ -55,6 +61,17 @@ pub struct Cluster {
     pub conf_dir: Option<std::path::PathBuf>,
 }
 
+fn put_now(target: &Target, row: &[u8], qualifier: &[u8], value: &[u8]) -> Mutation {
+    let mut put = Mutation::new(&Arc::new(target.clone()), Kind::Put, row, SERVER_TIME, 0);
+    put.push(b"", qualifier, value);
+    put
+}
+
+/// As HBase lists it, which is without the default namespace.
+fn listed_name(table: &str) -> &str {
+    table.strip_prefix("default:").unwrap_or(table)
+}
+
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let stopped = |_| Err(orcaferry_api::System::HBase.unreachable("a call to HBase stopped in the middle"));
     tokio::task::spawn_blocking(work).await.unwrap_or_else(stopped)
@@ -62,6 +79,16 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + '
 
 /// A result that all who ask at the same time share, a failure too, so that they wait out one time-out and not one each.
 type Shared<T> = Arc<OnceCell<Result<Arc<T>>>>;
+
+/// The one result for a key. A failure, or one that is no longer `fit`, makes way for a new attempt.
+fn shared<K: Eq + Hash, T>(all: &Mutex<HashMap<K, Shared<T>>>, key: K, fit: impl Fn(&T) -> bool) -> Shared<T> {
+    let mut all = all.lock().unwrap();
+    let shared = all.entry(key).or_default();
+    if shared.get().is_some_and(|known| !known.as_ref().is_ok_and(|known| fit(known))) {
+        *shared = Shared::default();
+    }
+    shared.clone()
+}
 
 /// A server, a service and a time-out.
 type Line = (String, &'static str, Duration);
@@ -97,14 +124,7 @@ impl HBase {
     }
 
     async fn connection_with(&self, server: &str, service: &'static str, timeout: Duration) -> Result<Arc<Connection>> {
-        let shared = {
-            let mut connections = self.connections.lock().unwrap();
-            let shared = connections.entry((server.to_owned(), service, timeout)).or_default();
-            if shared.get().is_some_and(|known| !known.as_ref().is_ok_and(|connection| connection.is_usable())) {
-                *shared = Shared::default();
-            }
-            shared.clone()
-        };
+        let shared = shared(&self.connections, (server.to_owned(), service, timeout), Connection::is_usable);
         let open =
             || async { Connection::open(&self.cluster, server, service, &self.user, timeout).await.map(Arc::new) };
         shared.get_or_init(open).await.clone()
@@ -138,8 +158,7 @@ impl Store for HBase {
         expected: Option<&[u8]>,
         value: &[u8],
     ) -> Result<bool> {
-        let mut put = Mutation::new(&Arc::new(target.clone()), Kind::Put, row, SERVER_TIME, 0);
-        put.push(b"", qualifier, value);
+        let put = put_now(target, row, qualifier, value);
         // To HBase, equal to the empty value means that there is no cell.
         let comparable = proto::BytesField { value: expected.unwrap_or_default().into() };
         let comparator = proto::BinaryComparator { comparable }.encode_to_vec();
@@ -156,11 +175,11 @@ impl Store for HBase {
             let mutation = proto::MutationProto { row: Some(row.into()), ..multi::mutation(&put, &mut block) };
             let request = proto::MutateRequest { region: region.specifier(), mutation, condition };
             let connection = self.connection(&region.server, CLIENT_SERVICE).await?;
-            connection
-                .send::<proto::MutateResponse>("Mutate", &request, block, Instant::now() + self.cluster.timeout)
-                .await
+            let send_by = Instant::now() + self.cluster.timeout;
+            let reply = connection.send::<proto::MutateResponse>("Mutate", &request, block, send_by).await?;
+            reply.message.processed.ok_or_else(|| Fault::malformed(&region.server))
         };
-        swap.await.map(|reply| reply.message.processed).map_err(|fault| self.noting(&target.table, fault).error)
+        swap.await.map_err(|fault| regions.noting(fault).error)
     }
 
     fn landing_window(&self) -> Duration {

@@ -1,14 +1,15 @@
 //! Many rows in few calls: grouped by region, in key order, and sent to their servers side by side.
 
 use crate::connection::Reply;
-use crate::errors::{Effect, Fault, in_multi};
+use crate::errors::{Effect, Fault};
 use crate::proto::{self, Action, Column, Get, MultiRequest, MultiResponse, MutationProto, RegionAction};
-use crate::regions::Region;
-use crate::{CLIENT_SERVICE, HBase, cells};
+use crate::regions::{Region, Regions};
+use crate::results::{Done, results};
+use crate::{CLIENT_SERVICE, HBase, cells, limits};
 use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use orcaferry_api::{Kind, MAX_ROW_KEY_BYTES, Mutation, Outcome, Result, StoredRow, System, Target};
+use orcaferry_api::{Error, Kind, Mutation, Outcome, Result, StoredRow, System, Target};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use tokio::time::Instant;
@@ -23,6 +24,7 @@ const CALL_GETS: usize = 500;
 pub(crate) trait Operation: Sync {
     fn table(&self) -> &str;
     fn row(&self) -> &[u8];
+    fn unfit(&self) -> Option<Error>;
     /// Its share of a call, where a whole call is 1.
     fn share(&self) -> f64;
     fn cell_bytes(&self) -> usize;
@@ -36,6 +38,10 @@ impl Operation for &Mutation {
 
     fn row(&self) -> &[u8] {
         Mutation::row(self)
+    }
+
+    fn unfit(&self) -> Option<Error> {
+        limits::unfit(self)
     }
 
     fn share(&self) -> f64 {
@@ -53,8 +59,6 @@ impl Operation for &Mutation {
 
 /// The log is asked for by name, because a table's own default may be to skip it.
 pub(crate) fn mutation(mutation: &Mutation, block: &mut Vec<u8>) -> MutationProto {
-    // The server would take a delete with no cells for one of the whole row.
-    assert!(mutation.cell_count() > 0, "an empty mutation");
     cells::encode(mutation, block);
     MutationProto {
         row: None,
@@ -73,6 +77,10 @@ impl Operation for Read<'_> {
 
     fn row(&self) -> &[u8] {
         self.1
+    }
+
+    fn unfit(&self) -> Option<Error> {
+        limits::unfit_key(self.1)
     }
 
     fn share(&self) -> f64 {
@@ -108,9 +116,6 @@ impl Call {
     }
 }
 
-/// What became of one operation. A write has an empty row.
-type Done = Result<Option<Box<StoredRow>>, Box<Fault>>;
-
 impl HBase {
     pub(crate) async fn write_all(&self, mutations: &[&Mutation], send_by: Instant) -> Vec<Outcome> {
         let done = self.perform(mutations, send_by).await;
@@ -119,9 +124,10 @@ impl HBase {
 
     pub(crate) async fn get_all(&self, target: &Target, keys: &[&[u8]]) -> Result<Vec<StoredRow>> {
         let reads: Vec<Read> = keys.iter().map(|key| Read(target, key)).collect();
-        let row = |(done, key): (Done, &&[u8])| {
-            let cells = done.map_err(|fault| fault.error)?.map(|row| row.cells).unwrap_or_default();
-            Ok(StoredRow { key: Bytes::copy_from_slice(key), cells })
+        let row = |(done, key): (Done, &&[u8])| match done.map_err(|fault| fault.error)? {
+            None => Ok(StoredRow { key: Bytes::copy_from_slice(key), cells: Vec::new() }),
+            Some(row) if row.key == key => Ok(StoredRow { key: Bytes::copy_from_slice(key), cells: row.cells }),
+            Some(_) => Err(Fault::malformed("a region server").error),
         };
         let no_hurry = Instant::now() + self.cluster.timeout * 100;
         self.perform(&reads, no_hurry).await.into_iter().zip(keys).map(row).collect()
@@ -131,34 +137,41 @@ impl HBase {
         let mut done: Vec<Done> = vec![Ok(None); operations.len()];
         let order = in_order(operations);
         let (mut calls, mut open) = (Vec::new(), BTreeMap::<Arc<str>, Call>::new());
+        let mut maps = BTreeMap::<&str, Arc<Regions>>::new();
         for members in order.chunk_by(|&a, &b| operations[a].table() == operations[b].table()) {
             let table = operations[members[0]].table();
             let regions = self.regions(table).await;
-            for &at in members {
-                let (row, share) = (operations[at].row(), operations[at].share());
-                if !(1..=MAX_ROW_KEY_BYTES).contains(&row.len()) {
-                    let error = System::HBase.rejected("the row key is empty or too long");
-                    done[at] = Err(Box::new(Fault { effect: Effect::Split, ..error.into() }));
-                    continue;
-                }
-                match regions.as_ref().map_err(Clone::clone).and_then(|regions| regions.holding(row)) {
-                    Err(error) => done[at] = Err(Box::new(self.noting(table, error.into()))),
-                    Ok(region) => {
-                        let call = open.entry(region.server.clone()).or_default();
-                        if call.share > 0.0 && call.share + share > 1.0 {
-                            calls.push(std::mem::take(call));
+            for members in members.chunk_by(|&a, &b| operations[a].row() == operations[b].row()) {
+                let row = operations[members[0]].row();
+                let region = regions.as_ref().map_err(Clone::clone).and_then(|regions| regions.holding(row));
+                // Calls have no order, so a row's operations share one unless they alone are more than it holds.
+                let mut whole_row = Some(members.iter().map(|&at| operations[at].share()).sum());
+                for &at in members {
+                    match (operations[at].unfit(), &region) {
+                        (Some(error), _) => done[at] = Err(Box::new(Fault { effect: Effect::Split, ..error.into() })),
+                        (None, Err(error)) => done[at] = Err(Box::new(error.clone().into())),
+                        (None, Ok(region)) => {
+                            let (call, share) =
+                                (open.entry(region.server.clone()).or_default(), operations[at].share());
+                            let needed = whole_row.take().unwrap_or(share);
+                            if call.share > 0.0 && call.share + needed > 1.0 {
+                                calls.push(std::mem::take(call));
+                            }
+                            call.add(region, at, share);
                         }
-                        call.add(region, at, share);
                     }
                 }
             }
+            maps.extend(regions.ok().map(|regions| (table, regions)));
         }
         calls.extend(open.into_values());
 
         let mut running: FuturesUnordered<_> =
             calls.into_iter().map(|call| self.call(operations, call, send_by)).collect();
         while let Some((results, again)) = running.next().await {
-            results.into_iter().for_each(|(at, result)| done[at] = result);
+            for (at, result) in results {
+                done[at] = result.map_err(|fault| Box::new(maps[operations[at].table()].noting(*fault)));
+            }
             running.extend(again.into_iter().map(|call| self.call(operations, call, send_by)));
         }
         done
@@ -173,17 +186,17 @@ impl HBase {
     ) -> (Vec<(usize, Done)>, Vec<Call>) {
         let reply = self.send(operations, &call, send_by).await;
         let members = call.regions.iter().flat_map(|(region, members)| members.iter().map(move |&at| (region, at)));
-        let alone = members.clone().count() == 1;
+        let counts: Vec<usize> = call.regions.iter().map(|(_, members)| members.len()).collect();
+        let alone = counts == [1];
         let (mut ended, mut apart) = (Vec::new(), Vec::new());
-        for ((region, at), result) in members.zip(results(&call, reply)) {
+        for ((region, at), result) in members.zip(results(&call.regions[0].0.server, &counts, reply)) {
             match result {
                 Err(fault)
                     if !alone && (fault.effect == Effect::Split || fault.class == "MultiActionResultTooLarge") =>
                 {
                     apart.push((region, at));
                 }
-                Err(fault) => ended.push((at, Err(Box::new(self.noting(operations[at].table(), *fault))))),
-                fine => ended.push((at, fine)),
+                done => ended.push((at, done)),
             }
         }
         let half = |members: &[(&Region, usize)]| {
@@ -234,38 +247,4 @@ fn in_order(operations: &[impl Operation]) -> Vec<usize> {
         order.sort_by_key(|&at| operations[at].table());
     }
     order
-}
-
-/// One result for each operation of a call, in its order. An error can be the call's, a region's or a row's, and an
-/// operation that the reply does not mention has an unknown outcome.
-fn results(call: &Call, reply: Result<Reply<MultiResponse>, Fault>) -> Vec<Done> {
-    let server = &call.regions[0].0.server;
-    let Reply { message, cells: mut block, lands_by } = match reply {
-        Ok(reply) => reply,
-        Err(fault) => return vec![Err(Box::new(fault)); call.regions.iter().map(|(_, members)| members.len()).sum()],
-    };
-    let malformed = || Box::new(Fault::malformed(server).unknown_until(lands_by));
-    let failed = |exception| Box::new(in_multi(server, exception, lands_by));
-    let mut all = Vec::new();
-    for (index, (_, members)) in call.regions.iter().enumerate() {
-        let answered = message.regions.get(index);
-        let mut region: Vec<Option<Done>> = vec![None; members.len()];
-        for one in answered.iter().flat_map(|answered| &answered.results) {
-            let done = match (&one.exception, &one.result) {
-                (Some(exception), _) => Err(failed(exception)),
-                (None, Some(result)) if result.associated_cell_count == 0 => Ok(None),
-                (None, Some(result)) => cells::decode_row(&mut block, result.associated_cell_count as usize)
-                    .map(|row| Some(Box::new(row)))
-                    .ok_or_else(malformed),
-                (None, None) => Err(malformed()),
-            };
-            if let Some(slot) = region.get_mut(one.index as usize) {
-                *slot = Some(done);
-            }
-        }
-        let unanswered =
-            || Err(answered.and_then(|answered| answered.exception.as_ref()).map_or_else(malformed, failed));
-        all.extend(region.into_iter().map(|done| done.unwrap_or_else(unanswered)));
-    }
-    all
 }

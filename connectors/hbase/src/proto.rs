@@ -16,6 +16,7 @@ pub const SYNC_WAL: i32 = 3;
 pub const EQUAL: i32 = 2;
 pub const ONLY_THE_VERSION: i32 = 0;
 pub const REGION_NAME: i32 = 1;
+pub const PROCEDURE_NOT_FOUND: i32 = 0;
 pub const PROCEDURE_RUNNING: i32 = 1;
 
 messages! {
@@ -50,7 +51,7 @@ messages! {
         6: [bool, required] server_overloaded: bool,
     }
     ResponseHeader {
-        1: [uint32, required] call_id: u32,
+        1: [uint32, optional] call_id: Option<u32>,
         2: [message, optional] exception: Option<ExceptionResponse>,
     }
 
@@ -80,7 +81,7 @@ messages! {
     // Client.proto
     Column { 1: [bytes = "vec", required] family: Vec<u8>, 2: [bytes = "vec", repeated] qualifier: Vec<Vec<u8>> }
     Get { 1: [bytes = "vec", required] row: Vec<u8>, 2: [message, repeated] column: Vec<Column> }
-    RowResult { 2: [int32, required] associated_cell_count: i32 }
+    RowResult { 1: [bytes = "vec", repeated] inline_cells: Vec<Vec<u8>>, 2: [int32, required] associated_cell_count: i32 }
     MutationProto {
         1: [bytes = "vec", optional] row: Option<Vec<u8>>,
         2: [int32, required] mutate_type: i32,
@@ -99,7 +100,7 @@ messages! {
         2: [message, required] mutation: MutationProto,
         3: [message, required] condition: Condition,
     }
-    MutateResponse { 2: [bool, required] processed: bool }
+    MutateResponse { 2: [bool, optional] processed: Option<bool> }
     Action {
         1: [uint32, required] index: u32,
         2: [message, optional] mutation: Option<MutationProto>,
@@ -108,7 +109,7 @@ messages! {
     RegionAction { 1: [message, required] region: RegionSpecifier, 3: [message, repeated] action: Vec<Action> }
     MultiRequest { 1: [message, repeated] region_action: Vec<RegionAction> }
     ResultOrException {
-        1: [uint32, required] index: u32,
+        1: [uint32, optional] index: Option<u32>,
         2: [message, optional] result: Option<RowResult>,
         3: [message, optional] exception: Option<Pair>,
     }
@@ -139,6 +140,7 @@ messages! {
     ScanResponse {
         1: [uint32, repeated] cells_per_result: Vec<u32>,
         2: [uint64, optional] scanner_id: Option<u64>,
+        5: [bytes = "vec", repeated] inline_rows: Vec<Vec<u8>>,
         7: [bool, repeated] partial_flag_per_result: Vec<bool>,
         8: [bool, optional] more_results_in_region: Option<bool>,
     }
@@ -194,7 +196,7 @@ messages! {
     GetTableDescriptorsRequest { 1: [message, repeated] table_names: Vec<TableName> }
     GetTableDescriptorsResponse { 1: [message, repeated] table_schema: Vec<TableSchema> }
     Procedure { 1: [uint64, required] proc_id: u64 }
-    GenericException { 1: [string, required] class_name: String, 2: [string, required] message: String }
+    GenericException { 1: [string, required] class_name: String }
     ForeignException { 2: [message, required] generic: GenericException }
     ProcedureResult { 1: [int32, required] state: i32, 5: [message, optional] exception: Option<ForeignException> }
 }

@@ -14,7 +14,13 @@ use tokio::net::TcpStream;
 use tokio_util::io::StreamReader;
 
 /// Above HBase's own limit for a reply, so that only something that is not HBase exceeds it.
-const MAX_FRAME_BYTES: u32 = 512 << 20;
+pub const MOST_REPLY_BYTES: usize = 512 << 20;
+
+/// Far above a Kerberos token, and above a node in ZooKeeper.
+pub const MOST_TOKEN_BYTES: usize = 1 << 20;
+
+/// All that a length is believed for. More is reserved only as it arrives.
+const FIRST_RESERVED: usize = 1 << 20;
 
 /// In place of a token's length.
 const USE_SIMPLE_AUTHENTICATION: i32 = -88;
@@ -36,22 +42,35 @@ impl Writer {
     }
 
     pub async fn send_frame(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.send(&(bytes.len() as u32).to_be_bytes(), bytes).await
+        self.send(&framed(bytes), &[]).await
     }
 }
 
 /// A length, and that many bytes.
-pub async fn read_frame(socket: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
-    let length = socket.read_u32().await?;
-    read_bytes(socket, length).await
+pub fn framed(bytes: &[u8]) -> Vec<u8> {
+    [&(bytes.len() as u32).to_be_bytes(), bytes].concat()
 }
 
-async fn read_bytes(socket: &mut (impl AsyncRead + Unpin), length: u32) -> io::Result<Vec<u8>> {
-    if length > MAX_FRAME_BYTES {
-        return Err(io::Error::other("it speaks another protocol"));
+/// Where to read as many bytes as the other side says that it will send.
+pub fn room_for(length: u64, most: usize) -> io::Result<Vec<u8>> {
+    if length > most as u64 {
+        return Err(io::Error::other(format!(
+            "it speaks another protocol, or sent more than {} MiB at once",
+            most >> 20
+        )));
     }
-    let mut frame = vec![0; length as usize];
-    socket.read_exact(&mut frame).await.map(|_| frame)
+    Ok(Vec::with_capacity(FIRST_RESERVED.min(length as usize)))
+}
+
+pub async fn read_frame(socket: &mut (impl AsyncRead + Unpin), most: usize) -> io::Result<Vec<u8>> {
+    let length = socket.read_u32().await?;
+    read_bytes(socket, length, most).await
+}
+
+async fn read_bytes(socket: &mut (impl AsyncRead + Unpin), length: u32, most: usize) -> io::Result<Vec<u8>> {
+    let mut frame = room_for(length.into(), most)?;
+    let read = socket.take(length.into()).read_to_end(&mut frame).await?;
+    if read == length as usize { Ok(frame) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
 }
 
 /// A call that has timed out must not wait in the kernel, and arrive when the network is back.
@@ -129,15 +148,32 @@ async fn challenge(reader: &mut Reader, server: &str) -> io::Result<Result<Vec<u
     Ok(match reader.read_u32().await? {
         length if length as i32 == USE_SIMPLE_AUTHENTICATION => Err(System::HBase
             .refused(format!("HBase at {server} does not use Kerberos: if that is right, take out [hbase.kerberos]"))),
-        length => Ok(read_bytes(reader, length).await?),
+        length => Ok(read_bytes(reader, length, MOST_TOKEN_BYTES).await?),
     })
 }
 
 /// Packets need not end where replies do.
 fn unwrapped(reader: Reader, layer: Arc<Layer>) -> Reader {
     let packets = futures::stream::try_unfold((reader, layer), |(mut reader, layer)| async {
-        let plain = Bytes::from(layer.open(&read_frame(&mut reader).await?)?);
+        let plain = Bytes::from(layer.open(&read_frame(&mut reader, MOST_REPLY_BYTES).await?)?);
         io::Result::Ok(Some((plain, (reader, layer))))
     });
     Box::pin(StreamReader::new(packets))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use futures::FutureExt;
+
+    #[test]
+    fn fuzzed_challenges_give_a_whole_token_or_an_error() {
+        crate::fuzz::run(100_000, &[[vec![0; 4], framed(&[7; 40])].concat()], |input| {
+            let mut reader: Reader = Box::pin(io::Cursor::new(input.to_vec()));
+            let read = challenge(&mut reader, "rs:1").now_or_never().expect("all has arrived");
+            let token = read.map_err(|why| why.to_string())?.map_err(|error| error.to_string())?;
+            assert!(input[4..].starts_with(&framed(&token)));
+            Ok(())
+        });
+    }
 }

@@ -1,15 +1,19 @@
 //! What a gateway's errors mean. It passes HBase's exceptions on as text, which names rows and is never repeated.
 
+use super::reply::Thrown;
 use super::{Gateway, Gateways, Version};
-use crate::errors::{Effect, Fault, classify};
+use crate::errors::{Effect, Fault, class_of, classify};
 use crate::proto::ExceptionResponse;
-use hbase_thrift::hbase::{IOError, IllegalArgument};
 use orcaferry_api::{Error, Next, System, Target};
+use std::time::Duration;
 use thrift::ApplicationErrorKind;
 use tokio::time::Instant;
 
 /// These only carry another exception.
 const WRAPPERS: [&str; 4] = ["IOException", "RetriesExhausted", "RemoteWithExtras", "ExecutionException"];
+
+/// In place of the class, when the gateway has answered and named none.
+const UNNAMED: &str = "unnamed";
 
 fn detail(why: &thrift::Error) -> String {
     match why {
@@ -39,36 +43,57 @@ pub fn broken(server: &str, why: &thrift::Error, timed_out: bool) -> Error {
     }
 }
 
-/// `None` unless the gateway has answered, and so is done with the call. Any part of a write may have been applied.
-pub fn answered(server: &str, why: &thrift::Error) -> Option<Fault> {
-    let text = match why {
+/// The exceptions in a text, and whether each is in a batch's tally of causes. Outside that, one has its package. Any
+/// other word may be a row key.
+fn classes(text: &str) -> impl Iterator<Item = (&str, bool)> {
+    let is_part = |c: char| c.is_ascii_alphanumeric() || c == '.' || c == '$';
+    text.match_indices("Exception").filter_map(move |(at, ending)| {
+        let (before, after) =
+            Some(text.split_at(at + ending.len())).filter(|(_, after)| !after.starts_with(is_part))?;
+        let name = &before[before.trim_end_matches(is_part).len()..];
+        let class = Some(class_of(name)).filter(|class| !class.is_empty())?;
+        if ["org.", "java.", "javax."].iter().any(|start| name.starts_with(start)) {
+            return (!WRAPPERS.iter().any(|start| class.starts_with(start))).then_some((class, false));
+        }
+        let count = after.strip_prefix(": ")?;
+        count.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(" time").then_some((class, true))
+    })
+}
+
+/// `None` unless the gateway has answered, and so is done with the call. Any part of a write may have been applied, and
+/// if the gateway lost touch with a server, may yet be for as long as one `attempt` of its own.
+pub fn answered(server: &str, why: &thrift::Error, attempt: Duration) -> Option<Fault> {
+    let thrown = match why {
         thrift::Error::Application(why) if why.kind == ApplicationErrorKind::UnknownMethod => {
             let fix = "Thrift 2 needs a gateway of HBase 2.2 or later, so use thrift:// or hbase://";
             return Some(System::HBase.refused(format!("the gateway at {server} lacks a call: {fix}")).into());
         }
-        thrift::Error::Application(why) if why.kind == ApplicationErrorKind::InternalError => String::new(),
-        thrift::Error::User(why) => {
-            let io = why.downcast_ref().and_then(|IOError { message, .. }| message.clone());
-            io.or_else(|| why.downcast_ref().and_then(|IllegalArgument { message }| message.clone()))
-                .unwrap_or_default()
-        }
+        thrift::Error::Application(why) if why.kind == ApplicationErrorKind::InternalError => None,
+        thrift::Error::User(why) => why.downcast_ref().map(|Thrown(text)| text.as_str()),
         _ => return None,
     };
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric());
-    let mut classes =
-        words.filter(|word| word.ends_with("Exception") && !WRAPPERS.iter().any(|start| word.starts_with(start)));
-    let class = classes.next().unwrap_or("with an error, which its log explains");
-    let exception = ExceptionResponse {
-        exception_class_name: class.into(),
-        stack_trace: text.replace('\n', " "),
-        ..Default::default()
+    let text = thrown.unwrap_or_default();
+    let (server, line, lands_by) = (format!("the gateway {server}"), text.replace('\n', " "), Instant::now() + attempt);
+    let fault_of = |class: &str, text: &str| {
+        let (exception_class_name, stack_trace) = (class.into(), text.into());
+        classify(&server, &ExceptionResponse { exception_class_name, stack_trace, ..Default::default() }, lands_by)
     };
-    let fault = classify(&format!("the gateway {server}"), &exception, Instant::now());
-    Some(Fault {
-        class: class.into(),
-        effect: if fault.effect == Effect::Split { Effect::Split } else { Effect::None },
-        ..fault
-    })
+    // Of a batch's causes, one that leaves a write in doubt outweighs the rest.
+    let in_doubt =
+        |&(class, tallied): &(&str, bool)| tallied && matches!(fault_of(class, "").effect, Effect::Unknown(_));
+    let class = classes(text).find(in_doubt).or_else(|| classes(text).next()).map(|(class, _)| class);
+    let fault = fault_of(class.unwrap_or_default(), &line);
+    // With these the gateway's own client refuses a call, before it sends any of it.
+    let is_unsent = thrown.is_none() || class == Some("IllegalArgumentException");
+    let effect = if is_unsent { Effect::None } else { fault.effect };
+    Some(Fault { class: class.unwrap_or(UNNAMED).into(), effect, ..fault })
+}
+
+/// Whether the gateway refused a call by itself, and gave no reason.
+pub fn is_unexplained(fault: &Fault) -> bool {
+    fault.effect == Effect::None
+        && fault.error.next == Next::Retry
+        && [UNNAMED, "IllegalArgumentException"].contains(&&*fault.class)
 }
 
 impl Gateway {
@@ -79,7 +104,8 @@ impl Gateway {
         }
         match self.families(&target.table).await {
             Ok(found) if found.iter().flatten().all(|family| family.name != target.family) => {
-                Fault { error: System::HBase.refused(format!("HBase has no {target}: run `orcaferry init`")), ..fault }
+                let error = System::HBase.refused(format!("HBase has no {target}: run `orcaferry init`"));
+                Fault { error, effect: Effect::None, ..fault }
             }
             _ => fault,
         }

@@ -1,29 +1,22 @@
 //! One connection to a gateway, in any transport. It blocks, as Thrift's protocols do.
 
-use super::{Gateways, Transport};
+use super::reply::{self, In, read_bytes};
+use super::request::{Out, encode, write_fields};
+use super::{Gateways, Line, Transport};
 use crate::security::{Layer, Sasl, Security, Tls};
-use crate::socket::{login_refused, tune};
+use crate::socket::{MOST_REPLY_BYTES, MOST_TOKEN_BYTES, framed, login_refused, tune};
 use orcaferry_api::{Error, Result, System};
 use socket2::SockRef;
-use std::cell::RefCell;
 use std::io::{self, BufReader, Cursor, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
-use thrift::protocol::{
-    TBinaryInputProtocol, TBinaryOutputProtocol, TCompactInputProtocol, TCompactOutputProtocol, TInputProtocol,
-    TOutputProtocol,
-};
-
-const MOST_REPLY_BYTES: u64 = 512 << 20;
+use thrift::protocol::{TMessageIdentifier, TMessageType};
 
 /// The statuses of Thrift's SASL messages.
 const START: u8 = 1;
 const GOING_ON: u8 = 2;
 const COMPLETE: u8 = 5;
-
-pub type Input<'a> = Box<dyn TInputProtocol + 'a>;
-pub type Output<'a> = Box<dyn TOutputProtocol + 'a>;
 
 enum Carrier {
     Buffered(BufReader<TcpStream>),
@@ -37,25 +30,25 @@ pub struct Link {
     carrier: Carrier,
     compact: bool,
     patience: Duration,
+    /// Each call has its number, so that no reply can pass for another's.
+    calls: i32,
     /// The rest of the last frame or body.
     unread: Cursor<Vec<u8>>,
     /// Why the last call failed, if no second attempt would mend that.
     pub refusal: Option<Error>,
 }
 
-fn read_frame(socket: &mut TcpStream) -> io::Result<Vec<u8>> {
-    let (mut length, mut frame) = ([0; 4], Vec::new());
+fn read_frame(socket: &mut impl Read, most: usize) -> io::Result<Vec<u8>> {
+    let mut length = [0; 4];
     socket.read_exact(&mut length)?;
-    let length = Some(u32::from_be_bytes(length).into())
-        .filter(|&length| length <= MOST_REPLY_BYTES)
-        .ok_or(io::ErrorKind::InvalidData)?;
-    (socket.take(length).read_to_end(&mut frame)? as u64 == length)
-        .then_some(frame)
-        .ok_or(io::ErrorKind::UnexpectedEof.into())
+    read_bytes(socket, u32::from_be_bytes(length).into(), most)
 }
 
-fn framed(bytes: &[u8]) -> Vec<u8> {
-    [&(bytes.len() as u32).to_be_bytes(), bytes].concat()
+/// One of SASL's messages: a status and a token.
+pub fn read_login(socket: &mut impl Read) -> io::Result<(u8, Vec<u8>)> {
+    let mut status = [0];
+    socket.read_exact(&mut status)?;
+    Ok((status[0], read_frame(socket, MOST_TOKEN_BYTES)?))
 }
 
 fn connect(server: &str, patience: Duration) -> io::Result<TcpStream> {
@@ -77,9 +70,7 @@ fn log_in(
     socket.write_all(&message(START, b"GSSAPI"))?;
     loop {
         socket.write_all(&message(if sasl.is_complete() { COMPLETE } else { GOING_ON }, &token))?;
-        let mut status = [0];
-        socket.read_exact(&mut status)?;
-        token = match (status[0], read_frame(socket)?) {
+        token = match read_login(socket)? {
             (COMPLETE, _) if sasl.is_complete() => return Ok(Ok(sasl.into_layer())),
             (GOING_ON, challenge) if !sasl.is_complete() => match sasl.answer(&challenge) {
                 Ok(answer) => answer,
@@ -117,6 +108,7 @@ impl Link {
             carrier,
             compact: gateways.compact,
             patience,
+            calls: 0,
             unread: Cursor::default(),
             refusal: None,
         })
@@ -145,19 +137,6 @@ impl Link {
         self.socket().map_or(Ok(()), |socket| socket.set_read_timeout(Some(patience)))
     }
 
-    /// A request is sent whole, when its protocol is flushed.
-    pub fn speak<T>(&mut self, call: impl FnOnce(Input, Output) -> thrift::Result<T>) -> thrift::Result<T> {
-        let (compact, link) = (self.compact, RefCell::new(self));
-        let (inbox, outbox) = (Inbox(&link), Outbox(&link, Vec::new()));
-        match compact {
-            true => call(Box::new(TCompactInputProtocol::new(inbox)), Box::new(TCompactOutputProtocol::new(outbox))),
-            false => call(
-                Box::new(TBinaryInputProtocol::new(inbox, true)),
-                Box::new(TBinaryOutputProtocol::new(outbox, true)),
-            ),
-        }
-    }
-
     fn send(&mut self, request: &[u8]) -> io::Result<()> {
         let (agent, security, server) = match &mut self.carrier {
             Carrier::Buffered(reader) => return reader.get_mut().write_all(request),
@@ -182,36 +161,37 @@ impl Link {
             return Err(io::Error::other(format!("it answered {}", answer.status())));
         }
         self.unread = Cursor::new(
-            answer.body_mut().with_config().limit(MOST_REPLY_BYTES).read_to_vec().map_err(ureq::Error::into_io)?,
+            answer
+                .body_mut()
+                .with_config()
+                .limit(MOST_REPLY_BYTES as u64)
+                .read_to_vec()
+                .map_err(ureq::Error::into_io)?,
         );
         Ok(())
     }
 }
 
-struct Inbox<'a, 'b>(&'a RefCell<&'b mut Link>);
-struct Outbox<'a, 'b>(&'a RefCell<&'b mut Link>, Vec<u8>);
+impl Line for Link {
+    fn call(&mut self, method: &str, arguments: &[(i16, Out)]) -> thrift::Result<In> {
+        self.calls = self.calls % i32::MAX + 1;
+        let (compact, head) = (self.compact, TMessageIdentifier::new(method, TMessageType::Call, self.calls));
+        self.send(&encode(compact, &head, |output| write_fields(output, arguments)))?;
+        reply::read(self, compact, method, head.sequence_number)
+    }
+}
 
-impl Read for Inbox<'_, '_> {
+impl Read for Link {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Link { carrier, unread, .. } = &mut **self.0.borrow_mut();
+        let Self { carrier, unread, .. } = self;
         match carrier {
             Carrier::Buffered(reader) => return reader.read(buffer),
             Carrier::Framed(socket, layer) if unread.position() == unread.get_ref().len() as u64 => {
-                let frame = read_frame(socket)?;
+                let frame = read_frame(socket, MOST_REPLY_BYTES)?;
                 *unread = Cursor::new(if let Some(layer) = layer { layer.open(&frame)? } else { frame });
             }
             _ => {}
         }
         unread.read(buffer)
-    }
-}
-
-impl Write for Outbox<'_, '_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.1.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.borrow_mut().send(&std::mem::take(&mut self.1))
     }
 }

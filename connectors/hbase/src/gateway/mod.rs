@@ -8,22 +8,30 @@ mod faults;
 mod link;
 mod one;
 mod pool;
+mod reply;
+mod request;
+#[cfg(test)]
+mod tests;
 mod two;
-mod value;
 mod write;
 
-use crate::Security;
+use crate::errors::Fault;
+use crate::{Security, limits};
 use async_trait::async_trait;
 use bytes::Bytes;
-use link::Link;
-use orcaferry_api::{Family, Kind, Mutation, Outcome, Page, Result, Scan, Store, StoredRow, Table, Target};
+use orcaferry_api::{Family, Mutation, Outcome, Page, Result, Scan, Store, StoredRow, Table, Target};
 use pool::Pool;
+use reply::In;
+use request::Out;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::time::Instant;
 
 const KEYS_A_CALL: usize = 500;
+
+/// More than a key's envelope takes in either protocol.
+const KEY_FRAME: usize = 64;
 
 /// A gateway counts a page only in rows, so each page's size tells how many to ask for next.
 const PAGE_BYTES: usize = 2 << 20;
@@ -65,28 +73,37 @@ impl Gateways {
     }
 }
 
+/// Makes one call, and blocks until its result has come.
+trait Line {
+    fn call(&mut self, method: &str, arguments: &[(i16, Out)]) -> thrift::Result<In>;
+}
+
 /// What differs between the versions. Each call blocks.
 trait Calls: Send + Sync {
     /// A call that does nothing, and that the other version lacks.
-    fn greet(&self, link: &mut Link) -> thrift::Result<()>;
+    fn greet(&self, line: &mut dyn Line) -> thrift::Result<()>;
     /// All are of one table and one kind, and for Thrift 1 of one timestamp.
-    fn mutate(&self, link: &mut Link, mutations: &[Mutation]) -> thrift::Result<()>;
+    fn mutate(&self, line: &mut dyn Line, mutations: &[Mutation]) -> thrift::Result<()>;
     /// Rows that do not exist may be left out.
-    fn get(&self, link: &mut Link, target: &Target, keys: &[Bytes]) -> thrift::Result<Vec<StoredRow>>;
+    fn get(&self, line: &mut dyn Line, target: &Target, keys: &[Bytes]) -> thrift::Result<Vec<StoredRow>>;
     /// Gives that many rows, unless the range has fewer.
-    fn scan(&self, link: &mut Link, target: &Target, scan: &Scan, rows: i32) -> thrift::Result<Vec<StoredRow>>;
+    fn scan(&self, line: &mut dyn Line, target: &Target, scan: &Scan, rows: i32) -> thrift::Result<Vec<StoredRow>>;
     /// The empty value stands for no cell.
-    fn check_and_put(&self, link: &mut Link, put: &Mutation, expected: &[u8]) -> thrift::Result<bool>;
-    fn families(&self, link: &mut Link, table: &str) -> thrift::Result<Option<Vec<Family>>>;
+    fn check_and_put(&self, line: &mut dyn Line, put: &Mutation, expected: &[u8]) -> thrift::Result<bool>;
+    fn families(&self, line: &mut dyn Line, table: &str) -> thrift::Result<Option<Vec<Family>>>;
     /// Where each region starts, in any order.
-    fn starts(&self, link: &mut Link, table: &str) -> thrift::Result<Vec<Vec<u8>>>;
+    fn starts(&self, line: &mut dyn Line, table: &str) -> thrift::Result<Vec<Vec<u8>>>;
     /// Makes the table, or if it `exists` adds these families to it.
-    fn create(&self, link: &mut Link, table: &Table, exists: bool) -> thrift::Result<()>;
-    fn remove(&self, link: &mut Link, table: &str) -> thrift::Result<()>;
+    fn create(&self, line: &mut dyn Line, table: &Table, exists: bool) -> thrift::Result<()>;
+    fn remove(&self, line: &mut dyn Line, table: &str) -> thrift::Result<()>;
 }
 
 fn filter(scan: &Scan) -> Option<&'static str> {
     if scan.first_only { Some("FirstKeyOnlyFilter()") } else { scan.keys_only.then_some("KeyOnlyFilter()") }
+}
+
+fn attributes(scan: &Scan) -> Out<'static> {
+    Out::Map(if scan.with_markers { vec![(b"_raw_", &[0xFF])] } else { Vec::new() })
 }
 
 pub struct Gateway {
@@ -104,10 +121,10 @@ impl Gateway {
     async fn ask<T: Send + 'static>(
         &self,
         target: &Target,
-        call: impl FnOnce(&dyn Calls, &mut Link, &Target) -> thrift::Result<T> + Send + 'static,
+        call: impl FnOnce(&dyn Calls, &mut dyn Line, &Target) -> thrift::Result<T> + Send + 'static,
     ) -> Result<T> {
         let own = target.clone();
-        match self.pool.ask(1, move |calls, link| call(calls, link, &own)).await {
+        match self.pool.ask(1, move |calls, line| call(calls, line, &own)).await {
             Ok(answer) => Ok(answer),
             Err(fault) => Err(self.explained(target, fault).await.error),
         }
@@ -122,19 +139,25 @@ impl Store for Gateway {
 
     async fn get(&self, target: &Target, keys: &[&[u8]]) -> Result<Vec<StoredRow>> {
         let keys: Vec<Bytes> = keys.iter().map(|key| Bytes::copy_from_slice(key)).collect();
-        let get = |keys: Vec<Bytes>| self.ask(target, move |calls, link, target| calls.get(link, target, &keys));
-        let found = futures::future::try_join_all(keys.chunks(KEYS_A_CALL).map(<[_]>::to_vec).map(get)).await?;
+        let get = |keys: Vec<Bytes>| self.ask(target, move |calls, line, target| calls.get(line, target, &keys));
+        let longest = KEY_FRAME + target.family.len() + keys.iter().map(Bytes::len).max().unwrap_or(0);
+        let fitting = (self.most_bytes() / longest).clamp(1, KEYS_A_CALL);
+        let found = futures::future::try_join_all(keys.chunks(fitting).map(<[_]>::to_vec).map(get)).await?;
         let found: HashMap<_, _> = found.into_iter().flatten().map(|row| (row.key, row.cells)).collect();
         Ok(keys.into_iter().map(|key| StoredRow { cells: found.get(&key).cloned().unwrap_or_default(), key }).collect())
     }
 
     async fn scan(&self, target: &Target, scan: &Scan) -> Result<Page> {
-        let (kind, range) = ((target.clone(), scan.keys_only), scan.clone());
+        let Some(range) = limits::range(scan) else { return Ok(Page::default()) };
+        let kind = (target.clone(), scan.keys_only);
         let usual = self.page_rows.lock().unwrap().get(&kind).copied().unwrap_or(FIRST_PAGE_ROWS);
         let wanted = usual.min(scan.limit.map_or(usual, |limit| limit as usize));
-        let rows = self.ask(target, move |calls, link, target| calls.scan(link, target, &range, wanted as i32)).await;
+        let rows = self.ask(target, move |calls, line, target| calls.scan(line, target, &range, wanted as i32)).await;
         // Rows that are too large for one page may be why it failed.
         let rows = rows.inspect_err(|_| _ = self.page_rows.lock().unwrap().insert(kind.clone(), usual.div_ceil(8)))?;
+        if !limits::are_in_order(scan, &rows) {
+            return Err(Fault::malformed("the Thrift gateway").error);
+        }
         if rows.len() < wanted {
             return Ok(Page { rows, resume: None });
         }
@@ -142,9 +165,7 @@ impl Store for Gateway {
             rows.iter().flat_map(|row| &row.cells).map(|cell| 20 + cell.qualifier.len() + cell.value.len()).sum();
         let fitting = (PAGE_BYTES * rows.len() / bytes.max(1)).clamp(1, MOST_PAGE_ROWS);
         self.page_rows.lock().unwrap().insert(kind, fitting.min(usual.max(wanted * 8)));
-        let mut page = Page::unfinished(rows);
-        page.resume.take_if(|start| *start == scan.stop);
-        Ok(page)
+        Ok(Page::unfinished(rows))
     }
 
     async fn compare_and_set(
@@ -155,12 +176,8 @@ impl Store for Gateway {
         expected: Option<&[u8]>,
         value: &[u8],
     ) -> Result<bool> {
-        let (mut put, expected) = (
-            Mutation::new(&Arc::new(target.clone()), Kind::Put, row, crate::SERVER_TIME, 0),
-            expected.unwrap_or_default().to_vec(),
-        );
-        put.push(b"", qualifier, value);
-        self.ask(target, move |calls, link, _| calls.check_and_put(link, &put, &expected)).await
+        let (put, expected) = (crate::put_now(target, row, qualifier, value), expected.unwrap_or_default().to_vec());
+        self.ask(target, move |calls, line, _| calls.check_and_put(line, &put, &expected)).await
     }
 
     fn landing_window(&self) -> Duration {

@@ -1,152 +1,145 @@
-//! Thrift 1's calls.
+//! Thrift 1's calls, with the numbers that `Hbase.thrift` gives their fields.
 
-use super::Calls;
-use super::link::{Input, Link, Output};
-use bytes::Bytes;
-use hbase_thrift::hbase::{
-    self, BatchMutation, ColumnDescriptor, HbaseSyncClient, THbaseSyncClient, TRowResult, TScan,
-};
+use super::reply::In;
+use super::request::Out::{self, Bytes, Each, Fields, Flag, Int, List, Long, Map};
+use super::request::{Output, text, write_fields};
+use super::{Calls, Line};
 use orcaferry_api::{Cell, Family, Kind, Mutation, Scan, StoredRow, Table, Target};
-use std::collections::BTreeMap;
 use thrift::Result;
 
 pub struct One;
-
-fn with_client<T>(link: &mut Link, call: impl FnOnce(&mut HbaseSyncClient<Input, Output>) -> Result<T>) -> Result<T> {
-    link.speak(|input, output| call(&mut HbaseSyncClient::new(input, output)))
-}
 
 fn column(target: &Target, qualifier: &[u8]) -> Vec<u8> {
     [target.family.as_bytes(), b":", qualifier].concat()
 }
 
-fn cells(mutation: &Mutation) -> impl Iterator<Item = hbase::Mutation> {
-    mutation.cells().map(|(qualifier, value)| hbase::Mutation {
-        is_delete: Some(mutation.kind == Kind::Erase),
-        column: Some(column(&mutation.target, qualifier)),
-        value: Some(value.into()),
-        write_to_w_a_l: Some(true),
+/// The last field asks for the write-ahead log.
+fn cell<'a>(kind: Kind, column: &'a [u8], value: &'a [u8]) -> [(i16, Out<'a>); 4] {
+    [(1, Flag(kind == Kind::Erase)), (2, Bytes(column)), (3, Bytes(value)), (4, Flag(true))]
+}
+
+fn write_mutation(output: &mut Output, mutation: &Mutation) -> Result<()> {
+    let cells = |output: &mut Output| {
+        mutation.cells().try_for_each(|(qualifier, value)| {
+            write_fields(output, &cell(mutation.kind, &column(&mutation.target, qualifier), value))
+        })
+    };
+    write_fields(output, &[(1, Bytes(mutation.row())), (2, Each(mutation.cell_count(), &cells))])
+}
+
+fn rows(target: &Target, results: In) -> Result<Vec<StoredRow>> {
+    let family = column(target, b"");
+    let cell = |column: Vec<u8>, mut cell: In| {
+        let qualifier = column.strip_prefix(&family[..]).ok_or_else(super::reply::senseless)?.to_vec().into();
+        Ok(Cell { qualifier, value: cell.take(1).bytes()?.into(), timestamp: cell.take(2).number()? })
+    };
+    results.each(|mut row| {
+        let mut cells = row.take(2).pairs(cell)?;
+        // The gateway sorts them as signed bytes.
+        cells.sort_by(|a, b| a.qualifier.cmp(&b.qualifier));
+        Ok(StoredRow { key: row.take(1).bytes()?.into(), cells })
     })
 }
 
-fn rows(target: &Target, results: Vec<TRowResult>) -> Vec<StoredRow> {
-    let cell = |(column, cell): (Vec<u8>, hbase::TCell)| Cell {
-        qualifier: Bytes::copy_from_slice(column.get(target.family.len() + 1..).unwrap_or_default()),
-        timestamp: cell.timestamp.unwrap_or_default(),
-        value: cell.value.unwrap_or_default().into(),
-    };
-    let row = |row: TRowResult| StoredRow {
-        key: row.row.unwrap_or_default().into(),
-        cells: row.columns.into_iter().flatten().map(cell).collect(),
-    };
-    results.into_iter().map(row).collect()
+fn get_rows(line: &mut dyn Line, table: &str, keys: Vec<Out>, columns: Vec<Out>) -> Result<In> {
+    line.call("getRowsWithColumns", &[(1, text(table)), (2, List(keys)), (3, List(columns)), (4, Map(Vec::new()))])
 }
 
 impl Calls for One {
-    fn greet(&self, link: &mut Link) -> Result<()> {
-        with_client(link, |client| {
-            client.get_rows_with_columns("hbase:meta".into(), Vec::new(), Vec::new(), BTreeMap::new()).map(drop)
-        })
+    fn greet(&self, line: &mut dyn Line) -> Result<()> {
+        get_rows(line, "hbase:meta", Vec::new(), Vec::new()).map(drop)
     }
 
-    fn mutate(&self, link: &mut Link, mutations: &[Mutation]) -> Result<()> {
-        let batch = mutations
-            .iter()
-            .map(|one| BatchMutation { row: Some(one.row().into()), mutations: Some(cells(one).collect()) });
+    fn mutate(&self, line: &mut dyn Line, mutations: &[Mutation]) -> Result<()> {
+        let each = |output: &mut Output| mutations.iter().try_for_each(|mutation| write_mutation(output, mutation));
         let Mutation { target, timestamp, .. } = &mutations[0];
-        with_client(link, |client| {
-            client.mutate_rows_ts(target.table.clone().into(), batch.collect(), *timestamp, BTreeMap::new())
-        })
+        let arguments =
+            [(1, text(&target.table)), (2, Each(mutations.len(), &each)), (3, Long(*timestamp)), (4, Map(Vec::new()))];
+        line.call("mutateRowsTs", &arguments).map(drop)
     }
 
-    fn get(&self, link: &mut Link, target: &Target, keys: &[Bytes]) -> Result<Vec<StoredRow>> {
-        let (keys, family) = (keys.iter().map(|key| key.to_vec()).collect(), vec![target.family.clone().into()]);
-        let found = with_client(link, |client| {
-            client.get_rows_with_columns(target.table.clone().into(), keys, family, BTreeMap::new())
-        });
-        Ok(rows(target, found?))
+    fn get(&self, line: &mut dyn Line, target: &Target, keys: &[bytes::Bytes]) -> Result<Vec<StoredRow>> {
+        let keys = keys.iter().map(|key| Bytes(key)).collect();
+        rows(target, get_rows(line, &target.table, keys, vec![text(&target.family)])?)
     }
 
-    fn scan(&self, link: &mut Link, target: &Target, scan: &Scan, count: i32) -> Result<Vec<StoredRow>> {
-        let columns = scan.qualifiers.iter().map(|qualifier| column(target, qualifier));
-        let range = TScan {
-            start_row: Some(scan.start.clone()),
-            stop_row: Some(scan.stop.clone()),
-            timestamp: None,
-            columns: Some(columns.chain(scan.qualifiers.is_empty().then(|| target.family.clone().into())).collect()),
-            caching: Some(count),
-            filter_string: super::filter(scan).map(Into::into),
-            batch_size: None,
-            sort_columns: None,
-            reversed: None,
-            cache_blocks: Some(false),
-        };
-        let attributes = scan.with_markers.then(|| ("_raw_".into(), vec![0xFF])).into_iter().collect();
-        with_client(link, |client| {
-            let scanner = client.scanner_open_with_scan(target.table.clone().into(), range, attributes)?;
-            let found = client.scanner_get_list(scanner, count);
-            if matches!(found, Ok(_) | Err(thrift::Error::User(_))) {
-                client.scanner_close(scanner)?;
-            }
-            Ok(rows(target, found?))
-        })
+    fn scan(&self, line: &mut dyn Line, target: &Target, scan: &Scan, count: i32) -> Result<Vec<StoredRow>> {
+        let some: Vec<_> = scan.qualifiers.iter().map(|qualifier| column(target, qualifier)).collect();
+        let columns = some.iter().map(|column| Bytes(column)).chain(some.is_empty().then(|| text(&target.family)));
+        let mut range =
+            vec![(1, Bytes(&scan.start)), (2, Bytes(&scan.stop)), (4, List(columns.collect())), (5, Int(count))];
+        range.extend(super::filter(scan).map(|filter| (6, text(filter))));
+        range.push((10, Flag(false)));
+        let arguments = [(1, text(&target.table)), (2, Fields(range)), (3, super::attributes(scan))];
+        let scanner = line.call("scannerOpenWithScan", &arguments)?.number()? as i32;
+        let found = line.call("scannerGetList", &[(1, Int(scanner)), (2, Int(count))]);
+        if matches!(found, Ok(_) | Err(thrift::Error::User(_))) {
+            line.call("scannerClose", &[(1, Int(scanner))])?;
+        }
+        rows(target, found?)
     }
 
-    fn check_and_put(&self, link: &mut Link, put: &Mutation, expected: &[u8]) -> Result<bool> {
-        let (cell, table) = (cells(put).next().expect("there is one"), put.target.table.clone().into());
-        let column = cell.column.clone().unwrap_or_default();
-        with_client(link, |client| {
-            client.check_and_put(table, put.row().into(), column, expected.into(), cell, BTreeMap::new())
-        })
+    fn check_and_put(&self, line: &mut dyn Line, put: &Mutation, expected: &[u8]) -> Result<bool> {
+        let (qualifier, value) = put.cells().next().expect("there is one");
+        let column = column(&put.target, qualifier);
+        let arguments = [
+            (1, text(&put.target.table)),
+            (2, Bytes(put.row())),
+            (3, Bytes(&column)),
+            (5, Bytes(expected)),
+            (6, Fields(cell(Kind::Put, &column, value).into())),
+            (7, Map(Vec::new())),
+        ];
+        line.call("checkAndPut", &arguments)?.flag()
     }
 
-    fn families(&self, link: &mut Link, table: &str) -> Result<Option<Vec<Family>>> {
-        let family = |(name, described): (Vec<u8>, ColumnDescriptor)| {
-            crate::family::read(name.strip_suffix(b":").unwrap_or(&name), |attribute| match attribute {
-                "TTL" => described.time_to_live.map(|seconds| seconds.to_string()),
-                "COMPRESSION" => described.compression.clone(),
+    fn families(&self, line: &mut dyn Line, table: &str) -> Result<Option<Vec<Family>>> {
+        if !line.call("getTableNames", &[])?.each(In::bytes)?.contains(&crate::listed_name(table).into()) {
+            return Ok(None);
+        }
+        let family = |name: Vec<u8>, mut described: In| {
+            let (compression, ttl) = (described.take(3).bytes()?, described.take(9).number()?);
+            Ok(crate::family::read(name.strip_suffix(b":").unwrap_or(&name), |attribute| match attribute {
+                "TTL" => Some(ttl.to_string()),
+                "COMPRESSION" => String::from_utf8(compression.clone()).ok(),
                 _ => None,
-            })
+            }))
         };
-        with_client(link, |client| match client.get_table_names()?.contains(&table.into()) {
-            true => Ok(Some(client.get_column_descriptors(table.into())?.into_iter().map(family).collect())),
-            false => Ok(None),
-        })
+        line.call("getColumnDescriptors", &[(1, text(table))])?.pairs(family).map(Some)
     }
 
-    fn starts(&self, link: &mut Link, table: &str) -> Result<Vec<Vec<u8>>> {
-        Ok(with_client(link, |client| client.get_table_regions(table.into()))?
-            .into_iter()
-            .filter_map(|region| region.start_key)
-            .collect())
+    fn starts(&self, line: &mut dyn Line, table: &str) -> Result<Vec<Vec<u8>>> {
+        line.call("getTableRegions", &[(1, text(table))])?.each(|mut region| region.take(1).bytes())
     }
 
     /// It has no call for a namespace, a split or a further family.
-    fn create(&self, link: &mut Link, table: &Table, exists: bool) -> Result<()> {
-        // Thrift's own defaults are not HBase's.
-        let described = |family: &Family| ColumnDescriptor {
-            name: Some(format!("{}:", family.name).into()),
-            max_versions: Some(1),
-            compression: Some(family.compression.map_or("NONE".into(), |codec| codec.word().to_uppercase())),
-            bloom_filter_type: Some("ROW".into()),
-            block_cache_enabled: Some(true),
-            time_to_live: Some(i32::MAX),
-            ..ColumnDescriptor::default()
-        };
+    fn create(&self, line: &mut dyn Line, table: &Table, exists: bool) -> Result<()> {
         if exists || table.families.iter().any(|family| family.new_version_behavior) {
             return Ok(());
         }
-        with_client(link, |client| {
-            client.create_table(table.name.clone().into(), table.families.iter().map(described).collect())
-        })
+        let describe = |output: &mut Output, family: &Family| {
+            let (name, codec) = (format!("{}:", family.name), family.compression.map_or("none", |codec| codec.word()));
+            let (codec, ttl) = (codec.to_uppercase(), family.ttl_seconds.and_then(|ttl| ttl.try_into().ok()));
+            // Thrift's own defaults for the versions, the bloom filter and the block cache are not HBase's.
+            let fields = [
+                (1, text(&name)),
+                (2, Int(1)),
+                (3, text(&codec)),
+                (5, text("ROW")),
+                (8, Flag(true)),
+                (9, Int(ttl.unwrap_or(i32::MAX))),
+            ];
+            write_fields(output, &fields)
+        };
+        let each = |output: &mut Output| table.families.iter().try_for_each(|family| describe(output, family));
+        line.call("createTable", &[(1, text(&table.name)), (2, Each(table.families.len(), &each))]).map(drop)
     }
 
-    fn remove(&self, link: &mut Link, table: &str) -> Result<()> {
-        with_client(link, |client| {
-            if client.is_table_enabled(table.into())? {
-                client.disable_table(table.into())?;
-            }
-            client.delete_table(table.into())
-        })
+    fn remove(&self, line: &mut dyn Line, table: &str) -> Result<()> {
+        let mut ask = |method| line.call(method, &[(1, text(table))]);
+        if ask("isTableEnabled")?.flag()? {
+            ask("disableTable")?;
+        }
+        ask("deleteTable").map(drop)
     }
 }

@@ -1,7 +1,7 @@
 //! Lends connections to calls, and opens them to the gateways in turn.
 
 use super::link::Link;
-use super::{Calls, Gateways, Version, faults, one, two};
+use super::{Calls, Gateways, Line, Version, faults, one, two};
 use crate::Security;
 use crate::errors::Fault;
 use orcaferry_api::{Next, Result, System};
@@ -78,7 +78,7 @@ impl Pool {
     pub async fn ask<T: Send + 'static>(
         self: &Arc<Self>,
         patience: u32,
-        call: impl FnOnce(&dyn Calls, &mut Link) -> thrift::Result<T> + Send + 'static,
+        call: impl FnOnce(&dyn Calls, &mut dyn Line) -> thrift::Result<T> + Send + 'static,
     ) -> Result<T, Fault> {
         let patience = self.timeout * patience;
         self.lend(&self.reads, Instant::now() + patience * 10, patience, call).await
@@ -87,10 +87,10 @@ impl Pool {
     pub async fn write(
         self: &Arc<Self>,
         send_by: Instant,
-        call: impl FnOnce(&dyn Calls, &mut Link) -> thrift::Result<()> + Send + 'static,
+        call: impl FnOnce(&dyn Calls, &mut dyn Line) -> thrift::Result<()> + Send + 'static,
     ) -> Result<(), Fault> {
         let attempt = self.gateways.attempt();
-        let timed = move |calls: &dyn Calls, link: &mut Link| {
+        let timed = move |calls: &dyn Calls, link: &mut dyn Line| {
             let began = Instant::now();
             call(calls, link).map(|()| began.elapsed() < attempt)
         };
@@ -107,7 +107,7 @@ impl Pool {
         turns: &Arc<Semaphore>,
         send_by: Instant,
         patience: Duration,
-        call: impl FnOnce(&dyn Calls, &mut Link) -> thrift::Result<T> + Send + 'static,
+        call: impl FnOnce(&dyn Calls, &mut dyn Line) -> thrift::Result<T> + Send + 'static,
     ) -> Result<T, Fault> {
         let late = || System::HBase.busy("a call to the Thrift gateway could not be sent in time");
         let turn = tokio::time::timeout_at(send_by, turns.clone().acquire_owned()).await.map_err(|_| late())?;
@@ -120,7 +120,7 @@ impl Pool {
             }
             let answer = call(pool.calls(), &mut link);
             let whole = matches!(answer, Ok(_) | Err(thrift::Error::User(_)));
-            let answer = answer.map_err(|why| match faults::answered(&link.server, &why) {
+            let answer = answer.map_err(|why| match faults::answered(&link.server, &why, pool.gateways.attempt()) {
                 Some(fault) if began.elapsed() < pool.gateways.attempt() => fault,
                 Some(fault) => fault.unknown_until(Instant::now() + pool.gateways.attempt()),
                 None => Fault::from(
@@ -133,7 +133,7 @@ impl Pool {
             pool.idle.lock().unwrap().extend(whole.then(|| (Instant::now(), link)));
             Ok(answer)
         };
-        // Only a reply that is not Thrift can make its decoder panic.
+        // A call that panicked may have been sent.
         let garbled = |_| Fault::malformed("the Thrift gateway").unknown_until(Instant::now() + self.landing_window());
         tokio::task::spawn_blocking(lend).await.map_err(garbled)??
     }

@@ -1,10 +1,11 @@
 //! Cuts a batch into calls that a gateway takes, and halves one that fails because of a row.
 
-use super::{Gateway, Transport, Version, pool};
+use super::{Gateway, Transport, Version, faults, pool};
 use crate::errors::{Effect, Fault};
+use crate::limits;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use orcaferry_api::{Kind, MAX_ROW_KEY_BYTES, Mutation, Outcome, System};
+use orcaferry_api::{Kind, Mutation, Outcome, System};
 use tokio::time::Instant;
 
 const CALL_ROWS: usize = 2000;
@@ -48,8 +49,12 @@ impl Gateway {
                     }
                     Some((call, Err(fault))) => {
                         // With a call for each row, the rest would only meet the same fault, one after the other.
-                        let unsent = waiting.extract_if(.., |_| fault.effect != Effect::Split).flatten();
-                        unsent.for_each(|at| outcomes[at] = Outcome::Failed(fault.error.clone()));
+                        if fault.effect != Effect::Split {
+                            waiting
+                                .drain(..)
+                                .flatten()
+                                .for_each(|at| outcomes[at] = Outcome::Failed(fault.error.clone()));
+                        }
                         call.into_iter().for_each(|at| outcomes[at] = fault.clone().outcome());
                     }
                 }
@@ -58,22 +63,15 @@ impl Gateway {
         outcomes
     }
 
-    fn most_bytes(&self) -> usize {
+    pub(super) fn most_bytes(&self) -> usize {
         let gateways = &self.pool.gateways;
         if gateways.transport == Transport::Framed { gateways.frame_bytes - CALL_FRAME } else { usize::MAX }
     }
 
     fn unfit(&self, mutation: &Mutation) -> Option<Outcome> {
-        // The server would take a delete with no cells for one of the whole row.
-        assert!(mutation.cell_count() > 0, "an empty mutation");
-        let why = match mutation.row().len() {
-            1..=MAX_ROW_KEY_BYTES if bytes(mutation) <= self.most_bytes() => return None,
-            1..=MAX_ROW_KEY_BYTES => {
-                "the row is larger than a frame: raise the gateway's limit, and [hbase] frame_megabytes"
-            }
-            _ => "the row key is empty or too long",
-        };
-        Some(Outcome::Rejected(System::HBase.rejected(why)))
+        let fix = "the row is larger than a frame: raise the gateway's limit, and [hbase] frame_megabytes";
+        let too_large = || (bytes(mutation) > self.most_bytes()).then(|| System::HBase.rejected(fix));
+        limits::unfit(mutation).or_else(too_large).map(Outcome::Rejected)
     }
 
     /// In the order of their rows, and a row's mutations in theirs.
@@ -112,11 +110,9 @@ impl Gateway {
             return (call, Ok(()));
         };
         let fault = self.explained(&mutations[call[0]].target, fault).await;
-        let unexplained = fault.effect == Effect::None
-            && ["with an error", "IllegalArgument"].iter().any(|start| fault.class.starts_with(start));
         let too_large =
             call.iter().flat_map(|&at| mutations[at].cells()).any(|(_, value)| value.len() > USUAL_CELL_BYTES - 1024);
-        if unexplained && too_large && fault.error.kind != "refused" {
+        if too_large && faults::is_unexplained(&fault) {
             let error = System::HBase.rejected("a cell is larger than the gateway's hbase.client.keyvalue.maxsize");
             return (call, Err(Fault { error, effect: Effect::Split, ..fault }));
         }

@@ -59,14 +59,8 @@ impl Sasl {
             return self.context.step(challenge).map_err(failed);
         }
         let offer = self.context.unwrap(challenge, false).map_err(failed)?;
-        let [offered, size @ ..] = <[u8; 4]>::try_from(offer).unwrap_or_default();
-        let mut offered = Protection::WORDS.into_iter().filter(|&(_, protection)| offered & protection as u8 != 0);
-        let Some((_, protection)) = offered.clone().find(|&(_, protection)| protection >= self.least) else {
-            let word = offered.next_back().map_or("nothing", |(word, _)| word);
-            let fix = "if that is right, write it as [hbase.kerberos] protection";
-            return Err(System::HBase.refused(format!("{} offers only {word} as protection: {fix}", self.server)));
-        };
-        self.agreed = Some((protection, u32::from_be_bytes([0, size[0], size[1], size[2]]) as usize));
+        let (protection, size) = choose(&self.server, &offer, self.least)?;
+        self.agreed = Some((protection, size));
         let largest = if protection == Protection::Authentication { 0 } else { u8::MAX };
         self.context.wrap(&[protection as u8, largest, largest, largest], false).map_err(failed)
     }
@@ -77,6 +71,18 @@ impl Sasl {
         let piece = largest.saturating_sub(WRAPPING_BYTES).max(1024);
         Some(Arc::new(Layer { context: Mutex::new(self.context), secret: protection == Protection::Privacy, piece }))
     }
+}
+
+/// The protection to ask for, and the largest message that the server takes.
+fn choose(server: &str, offer: &[u8], least: Protection) -> Result<(Protection, usize)> {
+    let [offered, size @ ..] = <[u8; 4]>::try_from(offer).unwrap_or_default();
+    let mut offered = Protection::WORDS.into_iter().filter(|&(_, protection)| offered & protection as u8 != 0);
+    let Some((_, protection)) = offered.clone().find(|&(_, protection)| protection >= least) else {
+        let word = offered.next_back().map_or("nothing", |(word, _)| word);
+        let fix = "if that is right, write it as [hbase.kerberos] protection";
+        return Err(System::HBase.refused(format!("{server} offers only {word} as protection: {fix}")));
+    };
+    Ok((protection, u32::from_be_bytes([0, size[0], size[1], size[2]]) as usize))
 }
 
 /// Signs or encrypts a stream, as packets that each have their length before them.
@@ -100,5 +106,19 @@ impl Layer {
 
     pub fn open(&self, packet: &[u8]) -> io::Result<Vec<u8>> {
         self.context.lock().unwrap().unwrap(packet, self.secret).map_err(|why| io::Error::other(why.text))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_offers_never_get_less_than_was_asked_for() {
+        crate::fuzz::run(100_000, &[vec![7, 1, 0, 0], vec![4, 0, 0, 0]], |offer| {
+            let (protection, _) = choose("rs:1", offer, Protection::Integrity).map_err(|error| error.to_string())?;
+            assert!(protection >= Protection::Integrity && offer[0] & protection as u8 != 0);
+            Ok(())
+        });
     }
 }
