@@ -3,6 +3,7 @@
 
 mod admin;
 mod bulk;
+mod calls;
 mod cells;
 mod connection;
 mod errors;

@@ -1,9 +1,10 @@
 //! Many rows in few calls: grouped by region, in key order, and sent to their servers side by side.
 
+use crate::calls::{Call, Calls};
 use crate::connection::Reply;
 use crate::errors::{Effect, Fault};
 use crate::proto::{self, Action, Column, Get, MultiRequest, MultiResponse, MutationProto, RegionAction};
-use crate::regions::{Region, Regions};
+use crate::regions::Region;
 use crate::results::{Done, results};
 use crate::{CLIENT_SERVICE, HBase, cells, limits};
 use bytes::Bytes;
@@ -11,7 +12,6 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use orcaferry_api::{Error, Kind, Mutation, Outcome, Result, StoredRow, System, Target};
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use tokio::time::Instant;
 
 /// HBase logs a warning for a call of over 5,000 rows, and can be set to refuse it.
@@ -99,23 +99,6 @@ impl Operation for Read<'_> {
     }
 }
 
-/// Operations for one server, by their positions among all, each with its region.
-#[derive(Default)]
-struct Call {
-    regions: Vec<(Region, Vec<usize>)>,
-    share: f64,
-}
-
-impl Call {
-    fn add(&mut self, region: &Region, at: usize, share: f64) {
-        match self.regions.last_mut() {
-            Some((last, members)) if last.name == region.name => members.push(at),
-            _ => self.regions.push((region.clone(), vec![at])),
-        }
-        self.share += share;
-    }
-}
-
 impl HBase {
     pub(crate) async fn write_all(&self, mutations: &[&Mutation], send_by: Instant) -> Vec<Outcome> {
         let done = self.perform(mutations, send_by).await;
@@ -134,47 +117,38 @@ impl HBase {
     }
 
     async fn perform(&self, operations: &[impl Operation], send_by: Instant) -> Vec<Done> {
-        let mut done: Vec<Done> = vec![Ok(None); operations.len()];
-        let order = in_order(operations);
-        let (mut calls, mut open) = (Vec::new(), BTreeMap::<Arc<str>, Call>::new());
-        let mut maps = BTreeMap::<&str, Arc<Regions>>::new();
-        for members in order.chunk_by(|&a, &b| operations[a].table() == operations[b].table()) {
+        // Nothing counts as done until a reply says so.
+        let mut done: Vec<Option<Done>> = vec![None; operations.len()];
+        let (mut calls, mut maps, mut fit) = (Calls::default(), BTreeMap::new(), Vec::new());
+        for members in in_order(operations).chunk_by(|&a, &b| operations[a].table() == operations[b].table()) {
             let table = operations[members[0]].table();
             let regions = self.regions(table).await;
             for members in members.chunk_by(|&a, &b| operations[a].row() == operations[b].row()) {
                 let row = operations[members[0]].row();
-                let region = regions.as_ref().map_err(Clone::clone).and_then(|regions| regions.holding(row));
-                // Calls have no order, so a row's operations share one unless they alone are more than it holds.
-                let mut whole_row = Some(members.iter().map(|&at| operations[at].share()).sum());
+                fit.clear();
                 for &at in members {
-                    match (operations[at].unfit(), &region) {
-                        (Some(error), _) => done[at] = Err(Box::new(Fault { effect: Effect::Split, ..error.into() })),
-                        (None, Err(error)) => done[at] = Err(Box::new(error.clone().into())),
-                        (None, Ok(region)) => {
-                            let (call, share) =
-                                (open.entry(region.server.clone()).or_default(), operations[at].share());
-                            let needed = whole_row.take().unwrap_or(share);
-                            if call.share > 0.0 && call.share + needed > 1.0 {
-                                calls.push(std::mem::take(call));
-                            }
-                            call.add(region, at, share);
-                        }
+                    match operations[at].unfit() {
+                        Some(error) => done[at] = Some(Err(Box::new(Fault { effect: Effect::Split, ..error.into() }))),
+                        None => fit.push((at, operations[at].share())),
                     }
+                }
+                match regions.as_ref().map_err(Clone::clone).and_then(|regions| regions.holding(row)) {
+                    Ok(region) => calls.add_row(region, &fit),
+                    Err(error) => fit.iter().for_each(|&(at, _)| done[at] = Some(Err(Box::new(error.clone().into())))),
                 }
             }
             maps.extend(regions.ok().map(|regions| (table, regions)));
         }
-        calls.extend(open.into_values());
 
         let mut running: FuturesUnordered<_> =
-            calls.into_iter().map(|call| self.call(operations, call, send_by)).collect();
+            calls.finish().map(|call| self.call(operations, call, send_by)).collect();
         while let Some((results, again)) = running.next().await {
             for (at, result) in results {
-                done[at] = result.map_err(|fault| Box::new(maps[operations[at].table()].noting(*fault)));
+                done[at] = Some(result.map_err(|fault| Box::new(maps[operations[at].table()].noting(*fault))));
             }
             running.extend(again.into_iter().map(|call| self.call(operations, call, send_by)));
         }
-        done
+        done.into_iter().map(|done| done.expect("each operation was in a call, or has its error")).collect()
     }
 
     /// Makes one call. Gives the operations that ended, and smaller calls for those that may do better apart.
@@ -189,7 +163,7 @@ impl HBase {
         let counts: Vec<usize> = call.regions.iter().map(|(_, members)| members.len()).collect();
         let alone = counts == [1];
         let (mut ended, mut apart) = (Vec::new(), Vec::new());
-        for ((region, at), result) in members.zip(results(&call.regions[0].0.server, &counts, reply)) {
+        for ((region, at), result) in members.zip(results(call.server(), &counts, reply)) {
             match result {
                 Err(fault)
                     if !alone && (fault.effect == Effect::Split || fault.class == "MultiActionResultTooLarge") =>
@@ -201,7 +175,7 @@ impl HBase {
         }
         let half = |members: &[(&Region, usize)]| {
             let mut call = Call::default();
-            members.iter().for_each(|&(region, at)| call.add(region, at, 0.0));
+            members.iter().for_each(|&(region, at)| call.add(region, at));
             call
         };
         (ended, apart.chunks(apart.len().div_ceil(2).max(1)).map(half).collect())
@@ -213,7 +187,7 @@ impl HBase {
         call: &Call,
         send_by: Instant,
     ) -> Result<Reply<MultiResponse>, Fault> {
-        let server = &call.regions[0].0.server;
+        let server = call.server();
         // The call is encoded only when its turn comes, so a silent server holds back no more than a few.
         let turns = self.turns(server);
         let late = |_| System::HBase.busy(format!("HBase at {server} is slow to take writes"));

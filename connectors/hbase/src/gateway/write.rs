@@ -29,11 +29,10 @@ fn bytes(mutation: &Mutation) -> usize {
 impl Gateway {
     /// A call has one kind. The puts go first, so that a marker hides them as it would in one call.
     pub(super) async fn write_all(&self, mutations: &[&Mutation], send_by: Instant) -> Vec<Outcome> {
-        let mut outcomes: Vec<Outcome> =
-            mutations.iter().map(|one| self.unfit(one).unwrap_or(Outcome::Applied)).collect();
+        // Nothing counts as applied until a reply says so.
+        let mut outcomes: Vec<Option<Outcome>> = mutations.iter().map(|one| self.unfit(one)).collect();
         for kind in [Kind::Put, Kind::Erase] {
-            let fit = (0..mutations.len())
-                .filter(|&at| mutations[at].kind == kind && matches!(outcomes[at], Outcome::Applied));
+            let fit = (0..mutations.len()).filter(|&at| mutations[at].kind == kind && outcomes[at].is_none());
             let (mut waiting, mut running) = (self.calls(mutations, fit.collect()), FuturesUnordered::new());
             loop {
                 while running.len() < pool::CALLS
@@ -43,7 +42,7 @@ impl Gateway {
                 }
                 match running.next().await {
                     None => break,
-                    Some((_, Ok(()))) => {}
+                    Some((call, Ok(()))) => call.into_iter().for_each(|at| outcomes[at] = Some(Outcome::Applied)),
                     Some((call, Err(fault))) if fault.effect == Effect::Split && call.len() > 1 => {
                         waiting.extend(call.chunks(call.len().div_ceil(2)).map(<[_]>::to_vec));
                     }
@@ -53,14 +52,14 @@ impl Gateway {
                             waiting
                                 .drain(..)
                                 .flatten()
-                                .for_each(|at| outcomes[at] = Outcome::Failed(fault.error.clone()));
+                                .for_each(|at| outcomes[at] = Some(Outcome::Failed(fault.error.clone())));
                         }
-                        call.into_iter().for_each(|at| outcomes[at] = fault.clone().outcome());
+                        call.into_iter().for_each(|at| outcomes[at] = Some(fault.clone().outcome()));
                     }
                 }
             }
         }
-        outcomes
+        outcomes.into_iter().map(|outcome| outcome.expect("each mutation was in a call, or is unfit")).collect()
     }
 
     pub(super) fn most_bytes(&self) -> usize {
