@@ -9,6 +9,9 @@ const DELETE_COLUMN: u8 = 12;
 /// A key's fixed part: the lengths of the row and the family, the timestamp and the type.
 const KEY_FRAME: usize = 2 + 1 + 8 + 1;
 
+/// All that a row's count of cells is believed for, before they are read.
+const USUAL_CELLS: usize = 1024;
+
 pub(crate) fn encoded_len(mutation: &Mutation) -> usize {
     let each = 12 + KEY_FRAME + mutation.row().len() + mutation.target.family.len();
     mutation.cell_count() * each + mutation.cell_bytes()
@@ -38,7 +41,7 @@ fn take(bytes: &mut Bytes, length: usize) -> Option<Bytes> {
 
 /// Takes one row's cells off the front of a block. `None` means the block is malformed.
 pub(crate) fn decode_row(block: &mut Bytes, count: usize) -> Option<StoredRow> {
-    let mut row = StoredRow { key: Bytes::new(), cells: Vec::with_capacity(count.min(block.len() / KEY_FRAME)) };
+    let mut row = StoredRow { key: Bytes::new(), cells: Vec::with_capacity(count.min(USUAL_CELLS)) };
     for _ in 0..count {
         let whole = block.try_get_u32().ok()? as usize;
         let (key, value) = (block.try_get_u32().ok()? as usize, block.try_get_u32().ok()? as usize);

@@ -73,6 +73,10 @@ pub fn answered(server: &str, why: &thrift::Error, attempt: Duration) -> Option<
         _ => return None,
     };
     let text = thrown.unwrap_or_default();
+    if text.starts_with("Thrift Server is in Read-only mode") {
+        let fix = "turn its hbase.thrift.readonly off, or use another";
+        return Some(System::HBase.refused(format!("the gateway at {server} takes no writes: {fix}")).into());
+    }
     let (server, line, lands_by) = (format!("the gateway {server}"), text.replace('\n', " "), Instant::now() + attempt);
     let fault_of = |class: &str, text: &str| {
         let (exception_class_name, stack_trace) = (class.into(), text.into());

@@ -182,6 +182,12 @@ fn a_write_that_the_gateway_gave_up_on_may_still_land() {
     assert_ne!(effect("Failed on row 'ConstraintException'"), Effect::Split, "a row key is no class");
 }
 
+#[test]
+fn a_gateway_that_takes_no_writes_is_not_asked_again() {
+    let why = thrift::Error::User(Box::new(reply::Thrown("Thrift Server is in Read-only mode.".into())));
+    assert_eq!(faults::answered("gw:1", &why, Duration::ZERO).unwrap().error.next, orcaferry_api::Next::Stop);
+}
+
 /// Opens links to a server that answers each connection's first request with the given bytes, and then no more.
 fn links(transport: Transport) -> impl Fn(&[u8]) -> Link {
     let (listener, (script, scripts)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel::<Vec<u8>>());
