@@ -6,8 +6,11 @@ use crate::halt::{Halt, Result};
 use crate::health::{self, ExistingRows, Level, Step};
 use crate::pipeline;
 use crate::state::Claim;
+use futures::{StreamExt, stream};
 use orcaferry_api::{Family, Logged, Next, Scripts, Table};
 use std::path::{Path, PathBuf};
+
+const TABLES_AT_ONCE: usize = 8;
 
 #[derive(clap::Args, Default)]
 pub struct Flags {
@@ -62,8 +65,14 @@ pub async fn apply_among(
     let job = context.patient_job();
     inspection.refuse(&job, &[Level::Error]).await?;
     let is_gateway = matches!(context.config.store.url, StoreUrl::Thrift(_));
-    for (step, words) in &inspection.steps {
-        match (step.apply(&job, &chosen.layout, context.config.store.shaping).await, step) {
+    let apply = async |step: &Step| step.apply(&job, &chosen.layout, context.config.store.shaping).await;
+    // HBase takes a second or two over each table, and makes several at once.
+    let (tables, others): (Vec<_>, Vec<_>) =
+        inspection.steps.iter().partition(|(step, _)| matches!(step, Step::Create(_)));
+    let made = stream::iter(&tables).map(|(step, _)| apply(step)).buffered(TABLES_AT_ONCE);
+    let mut applied = std::pin::pin!(made.chain(stream::iter(&others).then(|(step, _)| apply(step))));
+    for (step, words) in tables.iter().chain(&others) {
+        match (applied.next().await.expect("each step has a result"), step) {
             (Err(Halt::System(error)), Step::Create(_) | Step::Extend(_)) if error.next == Next::Stop && is_gateway => {
                 let (script, fix) = (
                     hbase_script(context, chosen).await?,

@@ -3,7 +3,7 @@ use super::output::say;
 use super::{Verdict, init, serve, snapshot, status, teardown};
 use crate::halt::{Halt, Result};
 use crate::job::Job;
-use crate::mapping::{CellTime, Footprint};
+use crate::mapping::CellTime;
 use crate::pipeline::ending;
 use crate::state::{Claim, Phase};
 use orcaferry_api::Scan;
@@ -48,15 +48,16 @@ pub async fn run(context: &Context, flags: &Flags) -> Result<Verdict> {
             &routes.iter().filter(|id| had_triggers && !captured(id)).cloned().collect::<Vec<_>>(),
         )
         .await?;
-        for old in ending::footprints(&job, id).await?.into_iter().filter(|old| old.keeps) {
-            // Under another layout, no route owns the rows that stay.
-            if chosen.layout.routes().all(|route| !Footprint::of(route).covers(&old)) {
-                job.state().claim(&old.target, Claim { shared: true }).await?;
+        let clearance = ending::clearance(&job, id, &chosen.layout).await?;
+        for (target, is_owned) in &clearance.spared {
+            // A repair of a shared family erases nothing unless it is told to.
+            if !is_owned {
+                job.state().claim(target, Claim { shared: true }).await?;
             }
             let then = "`orcaferry verify --repair` mends those that the source still has";
-            say(format!("{} has kept rows, so that route's cells stay: {then}", old.target));
+            say(format!("{target} may have rows that are nowhere else, so they stay: {then}"));
         }
-        ending::clear(&job, id).await?;
+        ending::clear(&job, id, clearance.erased).await?;
         say(format!("done: erase the cells and records of {id}"));
     }
     init::apply(context, &chosen, &flags.snapshot.existing, |words| say(format!("done: {words}"))).await?;
@@ -98,7 +99,7 @@ async fn former_trees(job: &Job, chosen: &Chosen) -> Result<BTreeMap<String, Vec
 /// Without `NEW_VERSION_BEHAVIOR` the markers would hide every new cell at the same business time or an earlier one.
 async fn require_erasable(job: &Job, chosen: &Chosen, former: impl Iterator<Item = &String>) -> Result<()> {
     for id in former {
-        for old in ending::footprints(job, id).await?.into_iter().filter(|old| !old.keeps) {
+        for old in ending::clearance(job, id, &chosen.layout).await?.erased {
             let mut new = chosen.trees.iter().flat_map(|tree| &tree.routes).filter(|route| *route.target == old.target);
             let (target, dated) = (&old.target, new.any(|route| old.dated || route.time != CellTime::Clock));
             let hides =

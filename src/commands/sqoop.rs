@@ -9,7 +9,7 @@ use crate::health::ExistingRows;
 use crate::job::Job;
 use crate::mapping;
 use crate::pipeline::ending;
-use crate::sqoop::{self, ErasingNulls, Import, Purpose, Route};
+use crate::sqoop::{self, Import, Purpose, Route};
 use crate::state::Phase;
 use crate::words;
 use futures::TryStreamExt;
@@ -138,10 +138,8 @@ async fn load(import: &Import, context: &mut Context, chosen: &Chosen) -> Result
     }
     let first = Scan { keys_only: true, limit: Some(1), ..Scan::default() };
     // Sqoop's bulk load deletes nothing.
-    let erases =
+    context.job.pace.erases_nulls =
         !import.flags.has("hbase-bulkload") && is_there && !job.first_rows(&route.target, first).await?.is_empty();
-    let columns = route.schema.names(&route.cells).into_iter().filter(|_| erases).map(String::from).collect();
-    context.job.store = Arc::new(ErasingNulls { store: job.store.clone(), target: route.target.clone(), columns });
     let (context, job) = (&*context, context.patient_job());
     let bulk_load = import.flags.has("hbase-bulkload") && can_bulk_load(context).await?;
     let flags = snapshot::Flags { bulk_load, ..Default::default() };

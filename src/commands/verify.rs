@@ -106,7 +106,7 @@ fn show(found: &verify::Report, repairing: bool) {
             ));
         }
         if counts.kept > 0 {
-            say(format!("{route}: {} kept, which the source no longer has.", rows(counts.kept)));
+            say(format!("{route}: {} kept, which only HBase has.", rows(counts.kept)));
         }
         if counts.repaired > 0 {
             say(format!("{route}: repaired {}.", rows(counts.repaired)));

@@ -189,6 +189,8 @@ pub struct Pace {
     pub lease: Duration,
     /// How long after a commit its event may reach its topic.
     pub producer_delay: Duration,
+    /// Whether the snapshot erases the cell of each NULL, as Sqoop does over the rows of an earlier import.
+    pub erases_nulls: bool,
 }
 
 /// A value, and where the file has it.

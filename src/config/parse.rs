@@ -232,5 +232,6 @@ fn pace(
         batch_changes: sync.number("batch_changes", 1..=100_000).unwrap_or(5000) as usize,
         lease: sync.duration("lease", SECOND).unwrap_or(15 * SECOND),
         producer_delay: kafka.map_or(Duration::ZERO, |kafka| kafka.delay),
+        erases_nulls: false,
     }
 }

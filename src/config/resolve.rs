@@ -146,6 +146,7 @@ fn route(
         has_children,
         checked,
         is_a_set,
+        falls_back: fallback.is_some(),
     };
     let proven = proof::identifies(&claim).and_then(|proven| match proven.checked && spec.own.append_only {
         true => Err("a row must be erased when another takes its checked key: take out `append_only`".into()),
@@ -165,7 +166,7 @@ fn route(
         index,
         target: Arc::new(spec.target.clone()),
         zone: config.zone.clone(),
-        mutable: !spec.own.append_only || above.is_some_and(|above| above.mutable || fallback.is_some()),
+        mutable: !spec.own.append_only || spec.keeps || above.is_some_and(|above| above.mutable || fallback.is_some()),
         parent: parent.map(|(link, _)| link),
         children: Vec::new(),
         key,
@@ -177,6 +178,7 @@ fn route(
         encodings,
         checked: proven.checked,
         keeps: spec.keeps,
+        query: spec.own.query.clone(),
         time,
         append_only: spec.own.append_only,
         cells,
@@ -189,6 +191,10 @@ fn route(
         schema,
     };
     store_identity(&mut route);
+    if route.keeps && route.has_rowid() && route.key.parts().all(|part| !part.column.ty.is_time()) {
+        let fault = "a new row can get the ROWID of a deleted one, and would overwrite it: add a time to the key";
+        return table.note(&spec.key.span, Err(fault.into()));
+    }
     let incomparable = route.cells.iter().map(|&at| &route.schema.columns[at]).find(|column| !column.ty.is_exact());
     if let Some(column) = incomparable.filter(|_| is_a_set && spec.own.identity.is_empty()) {
         let fault = format!("two rows of this query could differ in {} alone, and pass for one", column.name);

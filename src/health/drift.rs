@@ -130,6 +130,9 @@ pub async fn examine(job: &Job, tree: &Tree, record: &TreeRecord) -> Result<Drif
         if let Some(name) = was.footprint.disputed(&now.footprint) {
             drift.changed = Some(changed(tree, &format!("whether {name} of {table} is excluded")));
         }
+        if was.footprint.keeps && !route.keeps {
+            drift.changed = Some(changed(tree, &format!("deletes of {} was `keep`", route.id)));
+        }
         if was
             .segments
             .as_ref()

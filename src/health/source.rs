@@ -32,6 +32,10 @@ pub(super) async fn installs(job: &Job, tree: &Tree, unfit: &mut Vec<String>) ->
 pub(super) async fn warn(job: &Job, tree: &Tree, inspection: &mut Inspection) -> Result<()> {
     for route in &tree.routes {
         warnings(tree, route).into_iter().for_each(|message| inspection.note(Level::Warning, message));
+        if route.keeps && (route.checked || route.owner != route.identity) {
+            let fault = "so a new row can replace a kept one, and inherit its kept children";
+            inspection.note(Level::Warning, format!("the key of {} does not hold its identity, {fault}", route.name));
+        }
         let is_followed = tree.followed != Following::Nothing;
         let Some(source) = job.source.as_ref().filter(|_| is_followed || route.has_rowid()) else { continue };
         let storage = job.retry.run(|| source.storage(&route.schema)).await?;

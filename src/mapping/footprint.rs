@@ -63,11 +63,11 @@ impl Footprint {
         self.fallback_keys.iter().chain([&self.key]).any(|pattern| pattern.matches(key))
     }
 
-    /// Whether each cell of the other is one of this one's.
+    /// Whether each cell of the other is one of this one's, or of a column that it excludes.
     pub fn covers(&self, other: &Self) -> bool {
         (&self.target, &self.key, &self.fallback_keys, &self.prefix)
             == (&other.target, &other.key, &other.fallback_keys, &other.prefix)
-            && other.columns.keys().all(|name| self.columns.contains_key(name))
+            && other.columns.keys().all(|name| self.columns.contains_key(name) || self.excluded.contains(name))
     }
 
     pub fn fits_qualifier(&self, qualifier: &[u8]) -> bool {

@@ -31,10 +31,24 @@ impl Route {
         if left_out || !self.condition.as_ref().map_or(Ok(true), |condition| condition.holds(row, &self.zone))? {
             return Err(Cause::LeftOut.of(""));
         }
+        // Otherwise the key itself needs the identity, or no NULL can be in it.
+        if (self.checked || self.fallback.is_some())
+            && self.query.is_none()
+            && let Some(&at) = self.identity.iter().find(|&&at| row[at] == Value::Null)
+        {
+            return Err(Cause::NullInKey.of(self.column_name(at)));
+        }
         let values = Values { own: row, parent: above.map_or(&[], |(row, _)| row) };
         let key = match (self.usual_key(values, parent), &self.fallback) {
             (Ok(key), Some(fallback)) if !confusable(&key, fallback.template.lead().as_bytes()) => key,
-            (Err(why), Some(_)) if matches!(why.cause, Cause::Unreadable | Cause::Incomplete) => return Err(why),
+            (Err(why), Some(_))
+                if matches!(
+                    why.cause,
+                    Cause::Unreadable | Cause::Incomplete | Cause::DoesNotFit | Cause::TimeOutOfRange
+                ) =>
+            {
+                return Err(why);
+            }
             (_, Some(fallback)) => self.written(fallback, values)?,
             (key, None) => key?,
         };

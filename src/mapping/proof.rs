@@ -30,6 +30,7 @@ pub struct Claim<'a> {
     pub checked: bool,
     /// Whether its rows are those of a query, where equal ones are one, even if they have NULLs.
     pub is_a_set: bool,
+    pub falls_back: bool,
 }
 
 /// Shows that the parts of a key with this pattern cannot run into each other. A prefix is followed by a column's name.
@@ -90,21 +91,18 @@ pub fn identifies(claim: &Claim) -> Result<Proven, String> {
             && key.columns(false).all(|at| Some(at) == key.columns(false).next());
         let is_nearly_unique = held_by(unique, &key.kept_columns(false, zone, Loss::Seldom).collect()).is_some();
         let can_be_checked = parent.is_none() && prefix.parts().next().is_none();
-        return match identity.filter(|_| can_be_checked).cloned() {
+        return match Some(identity.unwrap_or(best).clone()).filter(|_| can_be_checked) {
             Some(identity) if claim.checked || is_a_phone || is_nearly_unique => {
                 Ok(Proven { owner: identity.clone(), identity, key_identifies: true, checked: true })
             }
-            _ if claim.checked => Err(format!(
-                "a checked key needs a route with no parent and no column in its prefix, and a unique key of {table} \
-                 that cannot be NULL"
-            )),
+            _ if claim.checked => Err("a checked key needs a route with no parent, and no column in its prefix".into()),
             _ => Err(format!(
                 "two rows of {table} could get the same key, and one would overwrite the other: write {}",
                 suffixed(key, schema, best, &in_either)
             )),
         };
     };
-    let identity = identity.unwrap_or(&held).clone();
+    let identity = identity.unwrap_or(if claim.falls_back { best } else { &held }).clone();
     let key_identifies = held_by(unique, &in_key);
     // Children's cells cannot be told apart by their parent's prefix, so all rows that share a key are settled together.
     let owner = match key_identifies {

@@ -31,12 +31,19 @@ pub struct Reach<'a> {
 }
 
 impl<'a> Reach<'a> {
+    /// Whether a route's own key starts with a column that could be a phone, and not only with its salt.
+    pub fn is_possible(route: &Route) -> bool {
+        let Some(first) = route.key.parts().next().filter(|part| !part.column.ty.is_time()) else { return false };
+        let mut leading = route.key.parts().take_while(|part| (part.at, part.of_parent) == (first.at, first.of_parent));
+        leading.any(|part| !part.filters.iter().any(|filter| matches!(filter, Filter::Salt(_))))
+    }
+
     /// The first column of a route's key is taken for the phone. `None` if it cannot hold this one.
     pub fn of(tree: &'a Tree, route: &'a Route, phone: &str, period: Period) -> Option<Self> {
         let above = |route: &&Route| Some(&tree.routes[route.parent.as_ref().filter(|_| !route.is_detached())?.route]);
         let mut line: Vec<&Route> = std::iter::successors(Some(route), above).collect();
         line.reverse();
-        let (first, zone) = (line[0].key.parts().next().filter(|part| !part.column.ty.is_time())?, &route.zone);
+        let (first, zone) = (line[0].key.parts().next().filter(|_| Self::is_possible(line[0]))?, &route.zone);
         let is_number = first.column.ty == Type::Number && first.country().is_none();
         let value = if is_number { Value::decimal(phone) } else { Value::string(phone) };
 

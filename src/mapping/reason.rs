@@ -36,6 +36,8 @@ pub enum Cause {
     DoesNotFit,
     KeyTaken,
     ParentKeyTaken,
+    /// It only ever takes the place of another letter.
+    Purged,
     /// By `where`. It is the one cause that makes no dead letter.
     #[value(hide = true)]
     LeftOut,
@@ -84,6 +86,7 @@ impl fmt::Display for Reason {
             Cause::DoesNotFit => write!(f, "{detail}"),
             Cause::KeyTaken => write!(f, "a row with a lower {detail} has the same key"),
             Cause::ParentKeyTaken => write!(f, "its parent in {detail} has lost its key to another row"),
+            Cause::Purged => write!(f, "it was deleted while it was a dead letter, so it may not have been kept"),
             Cause::LeftOut => write!(f, "`where` leaves it out"),
             Cause::NullTime => write!(f, "the business time {detail} is NULL"),
             Cause::TimeOutOfRange => write!(f, "the time {detail} is before 1970, or beyond what HBase can hold"),

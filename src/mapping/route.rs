@@ -1,4 +1,4 @@
-use super::{Condition, Encoding, Key, Shapes, order};
+use super::{Cause, Condition, Encoding, Key, Reason, Shapes, order};
 use crate::words;
 use jiff::tz::TimeZone;
 use orcaferry_api::{Row, Schema, Target, Value};
@@ -32,9 +32,11 @@ pub struct Route {
     pub checked: bool,
     /// Whether a row's cells stay when it is deleted.
     pub keeps: bool,
+    /// What stands in for its table.
+    pub query: Option<String>,
     pub time: CellTime,
     pub append_only: bool,
-    /// Whether its cells are ever erased: it or an ancestor is not `append_only`, or a parent can end its fallback.
+    /// Whether its cells are ever erased: it or an ancestor is not `append_only`, or a row can be displaced.
     pub mutable: bool,
     /// The columns that become cells, in the order of their names.
     pub cells: Vec<usize>,
@@ -105,6 +107,11 @@ impl Route {
     /// may be kept, or belong to the child of another parent.
     pub fn needs_asking(&self) -> bool {
         self.mutable && (self.keeps || self.shapes.usual().anchor() > 0)
+    }
+
+    /// The verdict on a row that the source no longer has.
+    pub fn when_gone(&self) -> Option<Reason> {
+        self.keeps.then(|| Cause::Purged.of(""))
     }
 
     /// Of two identities, the lower owns a checked key.

@@ -14,6 +14,16 @@ use tokio::time::Instant;
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const LONGEST_BETWEEN_LOOKS: Duration = Duration::from_secs(60);
 
+const IDLE_AFTER: Duration = Duration::from_secs(10);
+const ROUTES_AT_FULL_RATE: usize = 20;
+
+/// Hundreds of quiet tables must not cost the source thousands of queries a second.
+fn idle_interval(job: &Job) -> Duration {
+    let routes: usize = job.config.trees.iter().map(|tree| tree.routes.len()).sum();
+    let usual = job.pace.poll_interval;
+    (usual * routes.div_ceil(ROUTES_AT_FULL_RATE) as u32).min(LOOK_EVERY.max(usual))
+}
+
 /// Leads whenever the lease is to be had. Ends well only if `draining`, once a poll has found all that there is.
 pub async fn work(job: &Job, tree: &Tree, feed: &dyn Feed, base_time: i64, draining: bool) -> Result<()> {
     loop {
@@ -27,7 +37,7 @@ pub async fn work(job: &Job, tree: &Tree, feed: &dyn Feed, base_time: i64, drain
 
 async fn lead(job: &Job, lease: &Lease, tree: &Tree, feed: &dyn Feed, draining: bool) -> Result<()> {
     let mut letters = Letters::count(job.state(), tree).await?;
-    let mut state_due = Instant::now();
+    let (mut state_due, mut last_change) = (Instant::now(), Instant::now());
     loop {
         job.retry.unless_stopped(lease.hold(job)).await??;
         let (wall, began) = ((job.wall)(), Instant::now());
@@ -51,6 +61,7 @@ async fn lead(job: &Job, lease: &Lease, tree: &Tree, feed: &dyn Feed, draining: 
             for (route, handled) in tree.routes.iter().zip(&polled.receipt.0) {
                 job.metrics().count_changes(&route.name, handled.len() as u64);
             }
+            last_change = Instant::now();
             tracing::debug!(changes = marks.len(), "settled");
         }
         if polled.complete {
@@ -58,7 +69,8 @@ async fn lead(job: &Job, lease: &Lease, tree: &Tree, feed: &dyn Feed, draining: 
             if draining {
                 return Ok(());
             }
-            job.retry.sleep(job.pace.poll_interval.saturating_sub(began.elapsed())).await?;
+            let interval = if last_change.elapsed() < IDLE_AFTER { job.pace.poll_interval } else { idle_interval(job) };
+            job.retry.sleep(interval.saturating_sub(began.elapsed())).await?;
         }
     }
 }

@@ -8,7 +8,7 @@ use super::writer::{write, write_unleased};
 use super::{stored, to_the_end};
 use crate::halt::{Halt, Result};
 use crate::job::Job;
-use crate::mapping::Footprint;
+use crate::mapping::{Footprint, Layout};
 use crate::state::{ChunkState, Lease, LeaseName, Mirror, Phase, TreeRecord, Watch};
 use orcaferry_api::{Cell, Kind, Mutation, Scan, StoredRow, Target};
 use std::sync::Arc;
@@ -108,13 +108,27 @@ async fn forget(job: &Job, lease: Option<&Lease>, id: &str, routes: &[String], f
     Ok(())
 }
 
-/// What the tree with this root id has written, by its records.
-pub async fn footprints(job: &Job, id: &str) -> Result<Vec<Footprint>> {
-    let mut footprints = Vec::new();
-    for route in job.state().tree(id).await?.map(|record| record.routes).unwrap_or_default() {
-        footprints.extend(job.state().route(&route).await?.map(|record| record.footprint));
+/// What a reload does with the cells that a tree has written.
+#[derive(Default)]
+pub struct Clearance {
+    pub erased: Vec<Footprint>,
+    /// The families in which a route's rows stay, each with whether the new layout still takes them all for kept ones.
+    pub spared: Vec<(Target, bool)>,
+}
+
+/// Rows that were kept or adopted may be nowhere else, so they lose only the columns that are no longer wanted.
+pub async fn clearance(job: &Job, id: &str, layout: &Layout) -> Result<Clearance> {
+    let (mut clearance, record) = (Clearance::default(), job.state().tree(id).await?);
+    for route in record.iter().flat_map(|record| &record.routes) {
+        let Some(mut old) = job.state().route(route).await?.map(|record| record.footprint) else { continue };
+        let new = layout.routes().find(|new| new.id == *route).map(Footprint::of);
+        if old.keeps || new.as_ref().is_some_and(|new| new.keeps) || record.as_ref().is_some_and(|it| it.adopted) {
+            clearance.spared.push((old.target.clone(), new.as_ref().is_some_and(|new| new.keeps && new.covers(&old))));
+            old.columns.retain(|name, _| new.as_ref().is_some_and(|new| new.excluded.contains(name)));
+        }
+        clearance.erased.extend((!old.columns.is_empty()).then_some(old));
     }
-    Ok(footprints)
+    Ok(clearance)
 }
 
 /// Stops all that write the tree with this root id, until it has been [`clear`]ed.
@@ -123,12 +137,11 @@ pub async fn begin_clearing(job: &Job, id: &str) -> Result<()> {
     stop(job, id, &record, Phase::Clearing).await.map(drop)
 }
 
-/// Removes the cells and the records of the tree with this root id, as if its snapshot had never begun, but
-/// for the cells of routes that keep deleted rows. If it is cut short, it goes on when it is called again.
-pub async fn clear(job: &Job, id: &str) -> Result<()> {
+/// Removes these cells and the records of the tree with this root id, as if its snapshot had never begun. If it is cut
+/// short, it goes on when it is called again.
+pub async fn clear(job: &Job, id: &str, erased: Vec<Footprint>) -> Result<()> {
     let Some(record) = job.state().tree(id).await? else { return Ok(()) };
     let ceiling = stop(job, id, &record, Phase::Clearing).await?;
-    let erased: Vec<Footprint> = footprints(job, id).await?.into_iter().filter(|it| !it.keeps).collect();
     let (footprints, lease) = (Arc::new(erased), Arc::new(Lease::acquire(job, tree_lease(id), ceiling).await?));
     let clear = async {
         // Another reload may have had the lease first.

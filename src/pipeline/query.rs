@@ -23,6 +23,9 @@ fn reaches<'a>(tree: &'a Tree, route: &'a Route, typed: &str, period: Period) ->
 pub async fn run<'a>(job: &Job, routes: &'a [(Arc<Tree>, usize)], phone: &str, period: Period) -> Result<Found<'a>> {
     let mut found = Found::new();
     for (tree, route) in routes.iter().map(|(tree, at)| (tree, &tree.routes[*at])) {
+        if route.shapes.usual().anchor() == route.index && !Reach::is_possible(route) {
+            tracing::warn!("{} is not searched, since its key does not start with a phone", route.name);
+        }
         for reach in reaches(tree, route, phone, period) {
             let keep = |rows: Vec<StoredRow>| {
                 for row in &rows {

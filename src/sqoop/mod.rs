@@ -4,7 +4,6 @@ mod cluster;
 mod columns;
 mod flags;
 mod import;
-mod nulls;
 mod password;
 mod properties;
 mod route;
@@ -13,7 +12,6 @@ mod words;
 
 pub use flags::{Flags, usage};
 pub use import::{Import, Rows};
-pub use nulls::ErasingNulls;
 pub use route::{Purpose, Route};
 pub use settings::Settings;
 

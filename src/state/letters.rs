@@ -200,11 +200,12 @@ impl Letters {
         verdicts: &BTreeMap<Row, Option<Reason>>,
         timestamp: i64,
     ) -> Result<Vec<Mutation>> {
+        let is_new = |reason: &Option<Reason>| reason.as_ref().is_some_and(|reason| reason.cause != Cause::Purged);
         let verdicts: Vec<_> = verdicts
             .iter()
-            .filter(|(_, reason)| self.any[route.index] || reason.is_some())
+            .filter(|(_, reason)| self.any[route.index] || is_new(reason))
             .map(|(identity, reason)| (id_of(identity), identity, reason))
-            .filter(|(id, _, reason)| reason.is_some() || self.may_exist(id))
+            .filter(|(id, _, reason)| is_new(reason) || self.may_exist(id))
             .collect();
         let present =
             state.letters_of(route, &verdicts.iter().map(|(_, identity, _)| *identity).collect::<Vec<_>>()).await?;
@@ -217,6 +218,11 @@ impl Letters {
         for ((id, identity, wanted), present) in verdicts.into_iter().zip(present) {
             let (was_open, present) =
                 (present.as_ref().is_some_and(|filed| !filed.waived), present.map(|filed| filed.letter.reason));
+            // A purge that begins with the parents makes orphans of rows that are stored.
+            let was_unstored =
+                present.as_ref().is_some_and(|it| !matches!(it.cause, Cause::NoParent | Cause::ParentUnmappable));
+            let wanted =
+                &wanted.clone().filter(|_| is_new(wanted) || (was_unstored && (was_open || present == *wanted)));
             let lasts = |reason: &Option<Reason>| reason.as_ref().is_some_and(|reason| reason.cause.is_lasting());
             if present != *wanted && (!lasts(&present) || lasts(wanted)) {
                 *count = (*count + u64::from(wanted.is_some())).saturating_sub(was_open.into());

@@ -91,6 +91,7 @@ pub fn layout_of(tree: &Tree) -> BTreeMap<String, String> {
             ("family", route.target.family.clone()),
             ("key", route.key.spelling()),
             ("fallback_key", route.fallback.as_ref().map(Key::spelling).unwrap_or_default()),
+            ("query", route.query.clone().unwrap_or_default()),
             ("checked", if route.checked { "true".into() } else { String::new() }),
             ("where", route.condition.as_ref().map(|it| it.spelling.clone()).unwrap_or_default()),
             ("encoding", if route.encoding == Encoding::Text { String::new() } else { route.encoding.name().into() }),

@@ -4,7 +4,7 @@ use crate::support::rig::{Ran, Rig};
 use crate::support::server;
 use serde_json::json;
 
-const TABLES: &str = "CREATE TABLE T$ (ID NUMBER NOT NULL PRIMARY KEY, MOBILE VARCHAR2(30), NAME VARCHAR2(9));
+const TABLES: &str = "CREATE TABLE T$ (ID NUMBER PRIMARY KEY, MOBILE VARCHAR2(30), NAME VARCHAR2(9));
     CREATE TABLE C$ (T_ID NUMBER NOT NULL PRIMARY KEY);";
 const ROWS: [&str; 3] = ["9, '+86 138 0013 8000', NULL", "10, '13800138000', 'ten'", "11, '8613800138000', NULL"];
 

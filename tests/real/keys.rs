@@ -41,8 +41,8 @@ fn a_value_that_a_filter_cannot_take_is_a_dead_letter_or_falls_back() {
 
     rig.config(&route(&format!("{key}\nfallback_key = 'x{{ID}}'")));
     assert_has(&rig.run(2, "sync --drain").said, &["fallback_key of T was not set", "reload"]);
-    rig.run(0, "reload --yes");
-    assert_eq!(rig.keys("t"), ["10_1704038400000016", "x1", "x2", "x3", "x4", "x5"]);
+    rig.run(1, "reload --yes");
+    assert_eq!((rig.keys("t"), letters(&rig).len()), (["10_1704038400000016", "x1", "x2"].map(String::from).into(), 3));
 }
 
 #[test]
@@ -83,6 +83,7 @@ fn a_key_that_could_lose_a_row_is_refused_with_its_remedy() {
         (child("key = '{parent.MOBILE}'\ntable = 'c'"), "{parent.MOBILE}_{ID}"),
         (child("key = '{parent.MOBIL}_{ID}'"), "did you mean `MOBILE`"),
         (child("prefix = 'c{ID}.'\nfallback_key = 'no_c{ID}'"), "also starts like"),
+        ("key = '{N}_{ROWID}'\ndeletes = 'keep'".into(), "add a time to the key"),
         (child("checked = true"), "a route with no parent"),
     ] {
         let settings: String = settings;

@@ -82,6 +82,33 @@ fn a_purge_spares_the_history_and_so_do_a_repair_and_a_reload() {
     });
 }
 
+#[test]
+fn a_row_that_is_purged_while_it_is_a_dead_letter_stays_one() {
+    Fed::on_each_feed("deletes = 'keep'", |fed| {
+        fed.change(4, "INSERT INTO TRADE$ VALUES (?, NULL, NULL, NULL)").0.run(1, "sync --drain");
+        fed.change(4, "DELETE FROM TRADE$ WHERE ID = ?").change(1, "DELETE FROM TRADE$ WHERE ID = ?");
+        fed.0.run(1, "sync --drain");
+        fed.0.run(1, "dead-letters retry");
+        assert_eq!(super::letters(&fed.0), ["TRADE 4 purged"]);
+    });
+}
+
+#[test]
+fn no_change_of_the_config_erases_kept_rows_unasked_and_an_excluded_column_leaves_them_too() {
+    let rig = Rig::embedded();
+    rig.sql(
+        "CREATE TABLE T (ID INTEGER PRIMARY KEY, A TEXT, B TEXT); INSERT INTO T VALUES (1, 'a', 'b'), (2, 'a', 'b')",
+    );
+    rig.config(&route("key = '{ID}'\nappend_only = true")).load().sql("DELETE FROM T WHERE ID = 1");
+    rig.edit_config("append_only", "deletes = 'keep'\nexclude = ['B']\nappend_only").run(0, "reload --yes");
+    assert_eq!(rig.rows("t"), ["1 A=a ID=1", "2 A=a ID=2"]);
+    rig.sql("DELETE FROM T").drain().sql("INSERT INTO T VALUES (2, NULL, NULL)").drain().run(0, "verify");
+    assert_has(&rig.edit_config("deletes = 'keep'", "").run(2, "sync --drain").said, &["deletes of T was `keep`"]);
+    rig.run(0, "reload --yes");
+    assert_has(&rig.run(1, "verify --repair").said, &["--max-deletions 1"]);
+    assert_eq!(rig.rows("t"), ["1 A=a ID=1", "2 ID=2"]);
+}
+
 /// SQLite is the independent judge, where its SQL means what Oracle's does.
 #[test]
 fn a_condition_chooses_the_rows_that_sql_would() {
@@ -114,6 +141,7 @@ fn a_condition_chooses_the_rows_that_sql_would() {
         ("AT > SYSDATE", "must not change unless the row does"),
         ("ID IN (SELECT 1)", "cannot have"),
         ("N = 1; DROP TABLE T", "must be a condition in SQL"),
+        ("S <> ''", "write `S IS NOT NULL`"),
         ("S = 1", "write text in quotes"),
         ("AT > '01/03/2024'", "DATE '2024-03-01'"),
         (&"(".repeat(3000), "must be a condition in SQL"),
@@ -141,4 +169,5 @@ fn a_query_whose_rows_could_pass_for_one_needs_an_identity() {
     let settings = "key = '{A}'\nquery = 'SELECT * FROM U'\ncapture = 'none'";
     assert_has(&rig.config(&route(settings)).run(2, "init").said, &["differ in B alone", "identity"]);
     assert_eq!(rig.config(&route(&format!("{settings}\ncolumns = ['A']"))).load().rows("t"), ["a A=a"]);
+    assert_has(&rig.edit_config("FROM U", "FROM U WHERE 1").run(2, "snapshot").said, &["query of T was"]);
 }

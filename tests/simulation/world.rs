@@ -9,7 +9,7 @@ use orcaferry::config::{Config, Sorting, SourceUrl};
 use orcaferry::halt::Result;
 use orcaferry::health::{self, ExistingRows};
 use orcaferry::job::Job;
-use orcaferry::mapping::Layout;
+use orcaferry::mapping::{Cause, Layout};
 use orcaferry::metrics::Metrics;
 use orcaferry::pipeline::sync::Until;
 use orcaferry::pipeline::verify::Options;
@@ -207,7 +207,9 @@ impl World {
         for route in layout.routes() {
             let letters = job.state().letters(route).await.unwrap();
             let wanted = wanted_letters[TABLES.iter().position(|name| *name == route.name).unwrap()];
-            if letters.values().map(|sum| sum.open).sum::<u64>() != wanted {
+            if letters.iter().filter(|(why, _)| why.cause != Cause::Purged).map(|(_, sum)| sum.open).sum::<u64>()
+                != wanted
+            {
                 wrong.push(format!("{} should have {wanted} dead letters, and has {letters:?}", route.name));
             }
         }

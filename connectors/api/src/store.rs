@@ -12,7 +12,7 @@ use tokio::time::Instant;
 /// count. Calls that are in flight together have no order.
 #[async_trait]
 pub trait Store: Send + Sync {
-    /// Gives one outcome for each mutation, in order. Nothing is sent after `send_by`.
+    /// Gives one outcome for each mutation, in order. None may be empty. Nothing is sent after `send_by`.
     async fn write(&self, mutations: &[&Mutation], send_by: Instant) -> Vec<Outcome>;
 
     /// Gives one row for each key, in order. A row that does not exist has no cells.

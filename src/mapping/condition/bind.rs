@@ -182,6 +182,11 @@ impl Binder<'_> {
         let is_zoned = matches!(ty, Type::TimestampTz | Type::TimestampLocalTz);
         let time = |time: Time| (ty.is_time() && (is_zoned || time.offset.is_none())).then(|| Value::time(time));
         let value = match (literal, ty) {
+            (Literal::Text(text), _) if text.is_empty() => {
+                return Err(format!(
+                    "'' is NULL to Oracle, so no row would compare with it: write `{left} IS NOT NULL`"
+                ));
+            }
             (Literal::Null, _) => Some(Value::Null),
             (Literal::Number(text) | Literal::Text(text), Type::Number | Type::BinaryFloat | Type::BinaryDouble) => {
                 Some(Value::decimal(&text)).filter(Value::is_readable)

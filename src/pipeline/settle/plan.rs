@@ -51,7 +51,7 @@ pub async fn plan<'a>(
         let rows: Vec<&Row> = gathered.subjects.values().flat_map(|subject| &subject.rows).collect();
         let (mut places, mut arrivals) = (placer.places(route, &rows).await?.into_iter(), Vec::new());
         for (identity, subject) in &gathered.subjects {
-            let mut verdict = subject.letter.clone();
+            let mut verdict = subject.letter.clone().or(route.when_gone().filter(|_| subject.rows.is_empty()));
             for (row, place) in subject.rows.iter().zip(&mut places) {
                 let mapped = match subject.rows.len() {
                     1 => place.clone().and_then(|place| Ok((route.put(row, &place, tick)?, place))),

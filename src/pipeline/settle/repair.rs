@@ -79,7 +79,7 @@ fn judge(route: &Route, named: &[Row], sight: &Sight, writes: &mut Writes) {
     for identity in named.iter().filter(|identity| identity.iter().all(Value::is_readable)) {
         match sight.rows.get(identity) {
             Some(Err(reason)) => drop(writes.verdicts[route.index].insert(identity.clone(), Some(reason.clone()))),
-            None => drop(writes.verdicts[route.index].insert(identity.clone(), None)),
+            None => drop(writes.verdicts[route.index].insert(identity.clone(), route.when_gone())),
             Some(Ok(_)) => {}
         }
     }

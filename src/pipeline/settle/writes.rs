@@ -117,9 +117,9 @@ impl<'a> Writes<'a> {
         slots.sort_by(|a, b| (a.route, &a.key, &a.prefix).cmp(&(b.route, &b.key, &b.prefix)));
         slots.dedup_by(|a, b| (a.route, &a.key, &a.prefix) == (b.route, &b.key, &b.prefix));
         for (route, verdicts) in self.tree.routes.iter().zip(&self.verdicts) {
-            let of_rows = verdicts
-                .iter()
-                .filter(|(_, reason)| reason.as_ref().is_some_and(|it| it.cause != Cause::UnreadableEvent));
+            let of_rows = verdicts.iter().filter(|(_, reason)| {
+                reason.as_ref().is_some_and(|it| !matches!(it.cause, Cause::UnreadableEvent | Cause::Purged))
+            });
             slots.extend(of_rows.map(|(identity, _)| Slot::of_row(route, identity.clone())));
         }
         slots

@@ -34,7 +34,9 @@ struct Batch {
     other_images: Vec<Image>,
     /// What goes into the mirror instead.
     entries: Vec<Mutation>,
+    /// Both go before all else.
     claims: Vec<Mutation>,
+    markers: Vec<Mutation>,
     /// What goes into a bulk load instead of either.
     sorted: Vec<Mutation>,
     rows: u64,
@@ -49,6 +51,14 @@ impl Batch {
             self.bytes += claim.memory();
             self.claims.push(claim);
         }
+    }
+
+    fn erase_nulls(&mut self, route: &Route, row: &Row, put: &Mutation) {
+        let mut marker = Mutation::new(&route.target, Kind::Erase, put.row(), put.timestamp, 0);
+        let nulls = route.cells.iter().filter(|&&at| row[at].bytes().is_none());
+        nulls.for_each(|&at| marker.push(b"", route.schema.columns[at].name.as_bytes(), b""));
+        self.bytes += marker.memory();
+        self.markers.extend((marker.cell_count() > 0).then_some(marker));
     }
 
     fn enter(&mut self, mirror: &Mirror, route: &Route, row: Row, timestamp: i64) {
@@ -124,7 +134,11 @@ impl Copier<'_> {
             }
             let mut placer = Placer::new(job, &self.loading.tree);
             for (row, put) in rows.iter().zip(placer.puts(route, &rows, self.loading.record.base_time).await?) {
+                if let Some(put) = put.as_ref().ok().filter(|_| job.pace.erases_nulls) {
+                    batch.erase_nulls(route, row, put);
+                }
                 let put = match put {
+                    Ok(put) if put.cell_count() == 0 => continue,
                     Ok(put) if self.round.is_some() && bulk::takes(&put) => {
                         batch.bytes += put.memory();
                         batch.sorted.push(put);
@@ -157,7 +171,7 @@ impl Copier<'_> {
 
     async fn store(&self, batch: Batch, rows: &mut u64) -> Result<()> {
         let (Self { job, route, .. }, lease) = (*self, &self.worker.lease);
-        write(job, lease, &batch.claims.iter().collect::<Vec<_>>()).await?.all()?;
+        write(job, lease, &batch.claims.iter().chain(&batch.markers).collect::<Vec<_>>()).await?.all()?;
         let Batch {
             puts,
             mut images,

@@ -162,7 +162,9 @@ async fn compare(
             }
             let Some(row) = row else { return Ok((suspects.finish().await?, unowned)) };
             let (mut strays, in_source) = (Vec::new(), wanted.row() == Some(&row.key[..]));
-            routes.sift(&row.key, in_source.then_some(&wanted), &routes.checksums(row, &mut strays), &mut suspects);
+            let mut held = routes.checksums(row, &mut strays);
+            held.retain(|slot| !routes.agrees_with_itself(row, slot, &mut suspects));
+            routes.sift(&row.key, in_source.then_some(&wanted), &held, &mut suspects);
             unowned += strays.len() as u64;
             for qualifier in strays.into_iter().filter(|_| list_unowned).map(Value::string) {
                 workspace.checked(suspects.findings.add(&Found::Unowned {
@@ -208,6 +210,26 @@ impl Routes<'_> {
         held
     }
 
+    /// For a route that has nothing else to be compared with. It counts the slot.
+    fn agrees_with_itself(&self, stored: &StoredRow, &(at, prefix, sum): &Held, suspects: &mut Suspects) -> bool {
+        let route = self.all[at];
+        if self.judges[at].is_none_or(|judge| suspects.run.judges[judge].basis != Basis::Itself) {
+            return false;
+        }
+        match suspects.tally.get_mut(&route.id) {
+            Some(counts) => counts.rows += 1,
+            None => suspects.tally.entry(route.id.clone()).or_default().rows = 1,
+        }
+        let mut row = vec![Value::Null; route.schema.columns.len()];
+        for (cell, owned) in stored.cells.iter().filter_map(|cell| Some((cell, route.owns(&cell.qualifier)?))) {
+            if owned.prefix == prefix {
+                row[owned.column] = route.decode(owned.column, &cell.value);
+            }
+        }
+        let put = route.place(&row, None).and_then(|place| route.put(&row, &place, 0));
+        put.is_ok_and(|put| put.row() == stored.key && expect::checksum_of(route, &put) == sum)
+    }
+
     /// Suspects each slot of a row that is not on both sides with one checksum.
     fn sift(&self, key: &[u8], wanted: Option<&Merge>, held: &[Held], suspects: &mut Suspects) {
         let (mut cells, mut matched) = (Vec::new(), vec![false; held.len()]);
@@ -225,9 +247,6 @@ impl Routes<'_> {
                     prefix: prefix.to_vec(),
                     identity,
                 });
-                if basis == Basis::Itself {
-                    suspects.tally.entry(self.all[at].id.clone()).or_default().rows += 1;
-                }
             }
         };
         // A chunk that was read twice may have given a slot two checksums.

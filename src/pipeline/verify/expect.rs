@@ -33,6 +33,10 @@ pub fn checksum(route: &Route, qualifier: &[u8], timestamp: i64, value: &[u8]) -
     xxh3_64_with_seed(value, xxh3_64(qualifier) ^ timestamp) as i64
 }
 
+pub fn checksum_of(route: &Route, put: &Mutation) -> i64 {
+    put.cells().fold(0, |sum, (name, value)| sum.wrapping_add(checksum(route, name, put.timestamp, value)))
+}
+
 /// Each value after its length in four bytes, which for any but a present one is all ones.
 fn pack(identity: &[&Value], out: &mut Vec<u8>) {
     out.clear();
@@ -164,9 +168,7 @@ async fn read(
             let (mut slot, prefix) = match place.and_then(|place| Ok((route.put(row, &place, 0)?, place.prefix))) {
                 Ok((put, prefix)) => {
                     counts.cells += put.cell_count() as u64;
-                    let sum = put
-                        .cells()
-                        .fold(0i64, |sum, (name, value)| sum.wrapping_add(checksum(route, name, put.timestamp, value)));
+                    let sum = checksum_of(route, &put);
                     (
                         Mutation::new(
                             &targets[usize::from(PLACED)],

@@ -10,6 +10,7 @@ use crate::job::Job;
 use crate::mapping::{Cause, Reason, Route, Tree};
 use crate::pipeline::sight::{self, Sight};
 use crate::state::{Basis, Counts, Mirror, Slot, TreeRecord};
+use futures::{StreamExt, TryStreamExt, stream};
 use orcaferry_api::Row;
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 const LOOKS_TO_CONFIRM: usize = 3;
 const MOST_LOOKS: usize = 8;
+const LOOKS_AT_ONCE: usize = 3;
 
 pub struct Judge {
     /// It reads whatever the tree is compared with.
@@ -86,15 +88,11 @@ impl Judge {
                 open.iter().for_each(|&(at, ..)| verdicts[at] = Verdict::Waiting);
                 break;
             }
-            let mut still = Vec::new();
-            for (route, piece) in
-                sight::pieces(&self.tree, open.iter().map(|&(at, ..)| &suspects[at]).collect::<Vec<_>>())
-            {
-                let slots: Vec<&Slot> = piece.iter().map(|&(_, slot)| slot).collect();
-                let written = self.job.state().written_at(&self.tree, &slots).await?;
-                for (((within, _), faults), written) in
-                    piece.into_iter().zip(self.faults(route, &slots).await?).zip(written)
-                {
+            let pieces = sight::pieces(&self.tree, open.iter().map(|&(at, ..)| &suspects[at]).collect::<Vec<_>>());
+            let looks: Vec<_> = pieces.iter().map(|(route, piece)| self.look(route, piece)).collect();
+            let (mut looks, mut still) = (stream::iter(looks).buffered(LOOKS_AT_ONCE), Vec::new());
+            while let Some(seen) = looks.try_next().await? {
+                for (within, faults, written) in seen {
                     let ((at, before, times), mut seen) = (open[within], DefaultHasher::new());
                     (&faults, written).hash(&mut seen);
                     match if seen.finish() == before { times + 1 } else { 1 } {
@@ -107,6 +105,14 @@ impl Judge {
             open = still;
         }
         Ok(verdicts)
+    }
+
+    /// Gives each slot's position, its faults, and when it was last written before those were found.
+    async fn look(&self, route: &Route, piece: &[(usize, &Slot)]) -> Result<Vec<(usize, Vec<Fault>, Option<i64>)>> {
+        let slots: Vec<&Slot> = piece.iter().map(|&(_, slot)| slot).collect();
+        let written = self.job.state().written_at(&self.tree, &slots).await?;
+        let seen = piece.iter().zip(self.faults(route, &slots).await?).zip(written);
+        Ok(seen.map(|((&(at, _), faults), written)| (at, faults, written)).collect())
     }
 
     /// One look at one of [`sight::pieces`].

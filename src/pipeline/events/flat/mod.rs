@@ -16,7 +16,7 @@ use crate::state::{Lease, LeaseName, Letters, Position, Stored};
 use indexmap::IndexMap;
 use merge::{Merged, Pending, digest};
 use orcaferry_api::{Partition, Row, Value};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -147,15 +147,16 @@ async fn write(
     let mut writes = Writes::new(tree, lease.tick(job).await?);
     writes.verdicts[0] = verdicts;
     displace_kept(job, route, &rows, &mut writes).await?;
-    let kept: HashSet<Row> = rows.iter().filter(|(_, it)| it.kept).map(|(identity, _)| identity.clone()).collect();
+    let kept: Vec<Row> = rows.iter().filter(|(_, it)| it.kept).map(|(identity, _)| identity.clone()).collect();
     for (identity, pending) in rows {
         plan(route, identity, pending, memory, &mut writes);
     }
-    let rejected = writes.carry_out(job, lease, &mut memory.letters).await?;
-    rejected.iter().for_each(|identity| _ = memory.forget(digest(identity)));
-    // No later event would clear the letter of a row that is gone.
+    for identity in writes.carry_out(job, lease, &mut memory.letters).await? {
+        memory.forget(digest(&identity));
+    }
+    // Only now is it known which of the deleted rows could not be written.
     let mut gone = Writes::new(tree, lease.tick(job).await?);
-    gone.verdicts[0].extend(rejected.into_iter().filter(|it| kept.contains(it)).map(|identity| (identity, None)));
+    gone.verdicts[0].extend(kept.into_iter().map(|identity| (identity, route.when_gone())));
     gone.carry_out(job, lease, &mut memory.letters).await.map(drop)
 }
 
@@ -173,7 +174,8 @@ fn plan(route: &Route, identity: Row, pending: Pending, memory: &mut Memory, wri
         let (row, place, _) = mapped.as_ref()?.as_ref().ok()?;
         ((&place.key, &place.prefix) == (&at.key, &at.prefix)).then_some((&row[..], place.time))
     };
-    for place in left.iter().filter_map(|image| route.place(image, None).ok()) {
+    let stays = kept && matches!(mapped, Some(Err(_)));
+    for place in left.iter().filter(|_| !stays).filter_map(|image| route.place(image, None).ok()) {
         writes.weigh_place(route, &place, &route.cells, wanted(&place));
     }
     let put = match mapped {
@@ -182,13 +184,13 @@ fn plan(route: &Route, identity: Row, pending: Pending, memory: &mut Memory, wri
             memory.remember(own, digest(&row));
             Some((place.prefix, put))
         }
-        Some(Err(reason)) if !kept && reason.is_letter() => {
+        Some(Err(reason)) if reason.is_letter() => {
             letter.get_or_insert(reason);
             None
         }
         _ => None,
     };
-    if letter.is_some() || memory.letters.any[0] {
+    if letter.is_some() || (memory.letters.any[0] && (put.is_some() || !kept)) {
         writes.verdicts[0].insert(identity.clone(), letter);
     }
     if let Some((prefix, put)) = put {

@@ -118,8 +118,12 @@ impl<'a> Loader<'a> {
                 .map(|file| self.load_file(target, file, compression, &refusals));
             let ((), again): (_, Vec<_>) =
                 futures::try_join!(write, loads.buffer_unordered(FILES_IN_FLIGHT).try_collect())?;
+            let mut refusal = None;
             for ([first, last], why) in again.into_iter().flatten() {
                 left.push(record::key(target, &first)..record::key(target, &[&last[..], &[0]].concat()));
+                refusal = Some(why);
+            }
+            if let Some(why) = refusal {
                 attempts.failed(why).await?;
                 layout = self.describe(target).await?;
             }

@@ -32,7 +32,7 @@ const MOST_ROW_BYTES: usize = 9 << 20;
 const CLEARING: Duration = Duration::from_secs(10);
 
 pub fn takes(put: &Mutation) -> bool {
-    put.cell_count() > 0 && put.cell_bytes() <= MOST_ROW_BYTES
+    put.cell_bytes() <= MOST_ROW_BYTES
 }
 
 pub struct Round {
