@@ -30,7 +30,7 @@ use repair::Asker;
 const BATCH_BYTES: usize = 48 << 20;
 
 /// The same for one mark, which cannot be halved.
-const MOST_BYTES: usize = 1 << 30;
+const MOST_BYTES: usize = 512 << 20;
 
 pub struct Mark {
     pub change: Change,
@@ -57,7 +57,8 @@ pub async fn settle(job: &Job, lease: &Lease, tree: &Tree, letters: &mut Letters
             _ if done => {}
             [mark] => {
                 let name = &tree.routes[mark.change.table].name;
-                let fault = format!("a row of {name} has moved with over 1 GiB of descendants, too many for one step");
+                let fault =
+                    format!("a row of {name} has moved with over 512 MiB of descendants, too many for one step");
                 return Err(System::Source.stale(fault).into());
             }
             _ => batches.extend([&marks[marks.len() / 2..], &marks[..marks.len() / 2]]),
