@@ -46,7 +46,8 @@ def _backlog(job: Trial, rows: int) -> None:
 def _children(job: Trial, rows: int) -> None:
     children = (
         "CREATE TABLE C (ID INTEGER PRIMARY KEY, T_ID INTEGER, NOTE VARCHAR2(40));"
-        f"CREATE INDEX C_T ON C (T_ID); INSERT INTO C SELECT i, 1, hex(randomblob(16)) {numbers(rows)}"
+        "CREATE INDEX C_T ON C (T_ID);"
+        f"INSERT INTO C SELECT i, 1, hex(randomblob(16)) {numbers(rows)}"
     )
     _load(job, _table("T") + _fill("T", 1) + children, _route("T") + _CHILD)
     job.sql("UPDATE T SET MOBILE = '13900139000'")

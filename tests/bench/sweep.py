@@ -31,7 +31,10 @@ def _table(job: Trial, shape: str, rows: int) -> None:
     columns = [
         ("CALL_ID VARCHAR2(20) NOT NULL PRIMARY KEY", "printf('C%012d', i)"),
         ("MSISDN VARCHAR2(20)", f"iif(i % 4, '', '+86 ') || (13900000000 + i / {each} * 7)"),
-        ("BEGAN TIMESTAMP(3)", "strftime('%Y-%m-%d %H:%M:%f', 1704067200 + i * 1.001, 'unixepoch')"),
+        (
+            "BEGAN TIMESTAMP(3)",
+            "strftime('%Y-%m-%d %H:%M:%f', 1704067200 + i * 1.001, 'unixepoch')",
+        ),
         ("SECONDS NUMBER(6)", "i * 31 % 3600"),
         ("CELL CHAR(8)", "hex(i % 977)"),
         *more,

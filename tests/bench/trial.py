@@ -61,16 +61,21 @@ class Trial:
         staging = f"staging = '{hbase.hdfs_url(self.bench.stack)}/tmp/orcaferry'" if native else ""
         (self.folder / "orcaferry.toml").write_text(
             f"name = '{name}'\ntimezone = 'Asia/Shanghai'\nmetrics.listen = '127.0.0.1:0'\n"
-            f"[source]\n{source}\n[hbase]\nurl = '{self.url}'\nnamespace = '{name}'\n{staging}\n{text}"
+            f"[source]\n{source}\n[hbase]\nurl = '{self.url}'\n"
+            f"namespace = '{name}'\n{staging}\n{text}"
         )
 
     def run(self, words: str) -> None:
         failure.run([self.bench.binary, *words.split()], cwd=self.folder)
 
     def time(self, words: str, name: str = "") -> None:
-        wall, cpu, _, peak = cost(self.bench.stack, [self.bench.binary, *words.split()], self.folder)
+        wall, cpu, _, peak = cost(
+            self.bench.stack, [self.bench.binary, *words.split()], self.folder
+        )
         self.costs[name or words] = wall, peak
-        report.line(f"{self.title}: {name or words}", {"wall_s": wall, "cpu_s": cpu, "peak_mb": peak})
+        report.line(
+            f"{self.title}: {name or words}", {"wall_s": wall, "cpu_s": cpu, "peak_mb": peak}
+        )
 
 
 @contextmanager

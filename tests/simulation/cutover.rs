@@ -23,7 +23,12 @@ pub fn verifier(world: &Arc<World>, skew: i64) -> Running {
     let task = tokio::spawn(async move {
         loop {
             let scope = [Scope::Full, Scope::Changed][fastrand::usize(..2)];
-            match world.verify(&own, Options { repair, ..Options::of(scope) }).await {
+            let mut found = Vec::new();
+            let mut witness = |difference| {
+                found.push(serde_json::to_string(&difference).unwrap());
+                Ok(())
+            };
+            match world.verify(&own, Options { repair, witness: Some(&mut witness), ..Options::of(scope) }).await {
                 Err(Halt::Usage(too_early)) if too_early.contains("not loaded") || too_early.contains("no full") => {}
                 Err(halt) => return Err(halt),
                 // A paused process's write is a real difference, until it has filed its rows.
@@ -31,7 +36,7 @@ pub fn verifier(world: &Arc<World>, skew: i64) -> Running {
                     if report.routes.iter().any(|it| it.counts.differing > 0)
                         && world.seen("damage") + world.seen("pause") == 0 =>
                 {
-                    return Err(Halt::Usage(format!("a false alarm: {report:?}")));
+                    return Err(Halt::Usage(format!("{:?}: a false alarm: {}", world.shape, found.concat())));
                 }
                 Ok(_) => world.note("verified in motion"),
             }
@@ -115,8 +120,9 @@ pub async fn purge(world: &Arc<World>) -> Result<(), String> {
         .find(|&(place, cell)| after.get(place) != Some(cell) && !may_change_hands && !place.1.starts_with("lost"))
     {
         Some(lost) => Err(format!("{:?}: a purge took {lost:?}", world.shape)),
-        // The mirror still has a kept row whose delete it missed, which is an orphan until its letter is retried.
-        None if world.seen("damage") > 0 => mend(world).await.and(world.compare().await),
+        // The mirror still has kept rows whose deletes it missed. They are orphans until their letters are retried, and
+        // then their children are.
+        None if world.seen("damage") > 0 => mend(world).await.and(mend(world).await).and(world.compare().await),
         None => world.compare().await,
     }
 }

@@ -34,10 +34,11 @@ impl CatchUp {
         Self { job: job.clone(), tree: tree.clone(), draining: may_write.then(Mutex::default), hopeless: false.into() }
     }
 
-    /// With all that the source has committed by now, of which a producer may still hold some.
+    /// With all that the source has committed by now, of which a producer may still hold some. Until they come, even
+    /// the mirror can have two rows in one slot.
     pub async fn with_source(&self) -> Result<bool> {
         let (job, now) = (&self.job, (self.job.wall)());
-        if let Some(subscription) = self.tree.subscription().filter(|_| job.source.is_some()) {
+        if let Some(subscription) = self.tree.subscription() {
             job.retry.sleep(job.pace.producer_delay).await?;
             let is_coming = |time: i64| time < now && (job.wall)() - time < FRESH_HEARTBEAT.as_millis() as i64;
             while events::peek(job, &self.tree, subscription).await?.heartbeat.is_some_and(is_coming) {
