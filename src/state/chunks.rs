@@ -1,4 +1,4 @@
-use super::{State, Stored};
+use super::{State, Stored, damaged};
 use crate::halt::Result;
 use crate::mapping::Route;
 use orcaferry_api::Chunk;
@@ -15,6 +15,14 @@ pub struct PlanRecord {
     #[serde(default)]
     pub claiming: usize,
     pub rows: Option<u64>,
+}
+
+impl PlanRecord {
+    fn is_sound(&self) -> bool {
+        let is_closed = |chunk: &Chunk| matches!(chunk, Chunk::Range { from: Some(_), to: Some(_), .. });
+        self.claiming <= self.of_source
+            && self.chunks.get(self.of_source..).is_some_and(|rest| rest.iter().all(is_closed))
+    }
 }
 
 /// A chunk with no record is pending.
@@ -63,7 +71,11 @@ impl Copied {
 
 impl State<'_> {
     pub async fn plan(&self, route: &Route) -> Result<Option<PlanRecord>> {
-        Ok(self.read(&self.key("plan", &[&route.id])).await?.map(|stored| stored.record))
+        let key = self.key("plan", &[&route.id]);
+        match self.read::<PlanRecord>(&key).await? {
+            Some(stored) if !stored.record.is_sound() => Err(damaged(&key).into()),
+            found => Ok(found.map(|stored| stored.record)),
+        }
     }
 
     /// Gives the plan of whoever came first.

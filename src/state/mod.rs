@@ -74,13 +74,20 @@ fn decode_cell<T: DeserializeOwned>(key: &[u8], cell: &Cell) -> Result<T, Error>
     if let Ok(Envelope { format: FORMAT, record }) = serde_json::from_slice(&cell.value) {
         return Ok(record);
     }
-    let fault = match serde_json::from_slice::<Envelope<serde::de::IgnoredAny>>(&cell.value) {
+    Err(match serde_json::from_slice::<Envelope<serde::de::IgnoredAny>>(&cell.value) {
         Ok(Envelope { format, .. }) if format > FORMAT => {
-            format!("has format {format}, from a newer orcaferry: use that release")
+            refused(key, &format!("has format {format}, from a newer orcaferry: use that release"))
         }
-        _ => "is damaged: start afresh with a new job name".to_owned(),
-    };
-    Err(System::HBase.refused(format!("the state record {} {fault}", key.escape_ascii())))
+        _ => damaged(key),
+    })
+}
+
+fn damaged(key: &[u8]) -> Error {
+    refused(key, "is damaged: start afresh with a new job name")
+}
+
+fn refused(key: &[u8], fault: &str) -> Error {
+    System::HBase.refused(format!("the state record {} {fault}", key.escape_ascii()))
 }
 
 impl<'a> State<'a> {

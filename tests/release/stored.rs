@@ -189,21 +189,16 @@ fn mutate(value: &mut Value, random: &mut fastrand::Rng) {
 
 #[test]
 fn no_damage_to_a_record_makes_a_command_panic() {
-    let (release, mut records) = (releases().pop().unwrap(), 0);
-    rewrite(open(&release).0.path(), |_, _| {
-        records += 1;
-        None
-    });
+    let (release, mut panics) = (releases().pop().unwrap(), Vec::new());
     for seed in 0..fuzz_inputs(12) {
-        let ((folder, _), mut random, mut at) = (open(&release), fastrand::Rng::with_seed(seed), 0);
-        let (first, loading) = (random.usize(..records), random.bool());
+        let ((folder, _), mut random) = (open(&release), fastrand::Rng::with_seed(seed));
+        let loading = random.bool();
         rewrite(folder.path(), |key, value| {
-            at += 1;
             let mut record: Value = serde_json::from_slice(value).ok()?;
             if loading && key.starts_with(b"job/tree/") {
                 record["record"]["phase"] = "loading".into();
             }
-            (at == first + 1).then(|| mutate(&mut record["record"], &mut random));
+            (random.u8(..25) == 0).then(|| mutate(&mut record["record"], &mut random));
             Some(record.to_string().into())
         });
         for command in
@@ -211,7 +206,7 @@ fn no_damage_to_a_record_makes_a_command_panic() {
         {
             // A damaged lease may be waited for.
             let script = format!(
-                "ulimit -d 500000; exec timeout -s KILL 3 {} {command} --route TRADE --route CARD",
+                "ulimit -d 500000; exec timeout -s KILL 1 {} {command} --route TRADE --route CARD",
                 env!("CARGO_BIN_EXE_orcaferry")
             );
             let ended = Command::new("bash")
@@ -221,10 +216,9 @@ fn no_damage_to_a_record_makes_a_command_panic() {
                 .output()
                 .unwrap();
             let said = String::from_utf8_lossy(&ended.stderr);
-            assert!(
-                !said.contains("panicked") && !said.contains("memory allocation"),
-                "seed {seed}, {command}: {said}"
-            );
+            let fatal = said.lines().find(|line| line.contains("panicked") || line.contains("memory allocation"));
+            panics.extend(fatal.map(|line| format!("seed {seed}, {command}: {line}")));
         }
     }
+    assert!(panics.is_empty(), "{panics:#?}");
 }
