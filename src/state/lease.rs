@@ -46,6 +46,7 @@ pub struct LeaseRecord {
     renewals: u64,
     /// How long the record must stay unchanged before another process may take it.
     silence_ms: u64,
+    #[serde(deserialize_with = "super::plausible")]
     pub ceiling: i64,
     /// So that a successor knows its lag even when it cannot reach the source.
     pub synced_until: Option<i64>,

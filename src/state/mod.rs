@@ -82,6 +82,12 @@ fn decode_cell<T: DeserializeOwned>(key: &[u8], cell: &Cell) -> Result<T, Error>
     })
 }
 
+/// For milliseconds that are added to: any beyond the year 9999 are damage.
+fn plausible<'de, D: serde::Deserializer<'de>>(from: D) -> Result<i64, D::Error> {
+    let is_plausible = |milliseconds: &i64| (0..1 << 48).contains(milliseconds);
+    Some(i64::deserialize(from)?).filter(is_plausible).ok_or_else(|| serde::de::Error::custom("no time"))
+}
+
 fn damaged(key: &[u8]) -> Error {
     refused(key, "is damaged: start afresh with a new job name")
 }

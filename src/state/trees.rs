@@ -13,6 +13,7 @@ pub struct TreeRecord {
     /// The ids of its routes, the root's first.
     pub routes: Vec<String>,
     /// The timestamp of all that the snapshot writes without a business time. The sync's clock starts above it.
+    #[serde(deserialize_with = "super::plausible")]
     pub base_time: i64,
     /// Says why rows are known to be wrong although it is synced, until a full verification has passed.
     pub doubt: Option<String>,

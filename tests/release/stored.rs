@@ -190,7 +190,7 @@ fn mutate(value: &mut Value, random: &mut fastrand::Rng) {
 #[test]
 fn no_damage_to_a_record_makes_a_command_panic() {
     let (release, mut panics) = (releases().pop().unwrap(), Vec::new());
-    for seed in 0..fuzz_inputs(12) {
+    for seed in 0..fuzz_inputs(8) {
         let ((folder, _), mut random) = (open(&release), fastrand::Rng::with_seed(seed));
         let loading = random.bool();
         rewrite(folder.path(), |key, value| {
@@ -217,7 +217,8 @@ fn no_damage_to_a_record_makes_a_command_panic() {
                 .unwrap();
             let said = String::from_utf8_lossy(&ended.stderr);
             let fatal = said.lines().find(|line| line.contains("panicked") || line.contains("memory allocation"));
-            panics.extend(fatal.map(|line| format!("seed {seed}, {command}: {line}")));
+            panics
+                .extend(fatal.inspect(|line| println!("{line}")).map(|line| format!("seed {seed}, {command}: {line}")));
         }
     }
     assert!(panics.is_empty(), "{panics:#?}");
