@@ -96,6 +96,18 @@ impl Faults {
         *self.tally.entry(format!("{how} {victim}")).or_default() += u64::from(happened);
         // A server may also have ended itself, for having lost ZooKeeper.
         sleep(Duration::from_secs(2));
-        assert!((0..3).any(|_| stack().arg("up").status().unwrap().success()), "the servers do not come back");
+        revive();
     }
+}
+
+/// A server can take over a minute to end itself after a fault.
+pub fn recover() {
+    for _ in 0..9 {
+        sleep(Duration::from_secs(10));
+        revive();
+    }
+}
+
+fn revive() {
+    assert!((0..3).any(|_| stack().arg("up").status().unwrap().success()), "the servers do not come back");
 }

@@ -85,6 +85,7 @@ fn no_cell_is_wrong_and_nothing_leaks_whatever_fails() {
             }
         }
         closed.store(true, Ordering::Relaxed);
+        faults::recover();
         let changes = writers.map(|writer| writer.join().unwrap());
         topic.flush();
         rigs.iter().for_each(|rig| _ = rig.drain());

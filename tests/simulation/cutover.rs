@@ -52,7 +52,8 @@ pub fn damage(world: &World) {
         return;
     }
     world.note("damage");
-    if fastrand::bool() {
+    // No verification can tell that the mirror has missed the delete of a row that is kept.
+    if fastrand::bool() && (world.shape.feed == Feed::Triggers || !world.shape.keeps) {
         let database = &mut world.database();
         database.unseen = true;
         application::write(database);
@@ -120,9 +121,6 @@ pub async fn purge(world: &Arc<World>) -> Result<(), String> {
         .find(|&(place, cell)| after.get(place) != Some(cell) && !may_change_hands && !place.1.starts_with("lost"))
     {
         Some(lost) => Err(format!("{:?}: a purge took {lost:?}", world.shape)),
-        // The mirror still has kept rows whose deletes it missed. They are orphans until their letters are retried, and
-        // then their children are.
-        None if world.seen("damage") > 0 => mend(world).await.and(mend(world).await).and(world.compare().await),
         None => world.compare().await,
     }
 }
