@@ -4,7 +4,11 @@ use std::process::Command;
 
 /// Runs a command that may take 500 MB and 20 s of CPU.
 fn capped(rig: &Rig, arguments: &str) -> Ran {
-    let script = format!("ulimit -d 500000 -t 20; exec {} {arguments}", env!("CARGO_BIN_EXE_orcaferry"));
+    within(500, rig, arguments)
+}
+
+fn within(megabytes: u32, rig: &Rig, arguments: &str) -> Ran {
+    let script = format!("ulimit -d {megabytes}000 -t 20; exec {} {arguments}", env!("CARGO_BIN_EXE_orcaferry"));
     Ran::of(Command::new("bash").args(["-c", &script]).current_dir(rig.path("")))
 }
 
@@ -46,4 +50,39 @@ fn a_key_or_a_cell_past_its_limit_is_a_dead_letter_and_the_rest_goes_on() {
         &["longer than 32,767 bytes", "larger than 64 MiB", "HBase rejected it"],
     );
     assert_eq!(rig.keys("trade"), ["01_20240101000000_4"]);
+}
+
+#[test]
+fn a_statement_of_nothing_but_tokens_is_refused_in_little_memory() {
+    let rig = Rig::embedded();
+    for (filler, bytes, complaint) in [
+        (",", 7 << 20, "expected a name"),
+        (" ", 7 << 20, "expected a name"),
+        ("a,", 7 << 20, "schema.sql:1"),
+        (",", 9 << 20, "over 8 MiB"),
+    ] {
+        let ddl = format!("CREATE TABLE TRADE ({});", filler.repeat(bytes / filler.len()));
+        let ran = capped(rig.config(TRADE_ROUTE).declare(&ddl), "plan schema.sql");
+        assert_eq!(ran.status, 2, "{filler:?}: {:.300}", ran.said);
+        assert_has(&ran.said, &[complaint]);
+    }
+}
+
+#[test]
+fn a_parent_that_moves_with_too_many_descendants_makes_the_tree_stale_and_is_not_half_moved() {
+    let rig = Rig::embedded();
+    let child =
+        "[[route]]\nsource = 'SCAN'\nparent = { source = 'TRADE', on = { TRADE_ID = 'ID' } }\nprefix = 's{ID}.'";
+    rig.trades(1).sql("CREATE TABLE SCAN (ID INTEGER PRIMARY KEY, TRADE_ID INTEGER, PAGE BLOB)");
+    rig.config(&format!("{TRADE_ROUTE}{child}")).load().sql(&format!(
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 62)
+         INSERT INTO SCAN SELECT i, 1, zeroblob(9000000) FROM n;
+         DELETE FROM {} WHERE SEQ > 0; UPDATE TRADE SET MOBILE = '10'",
+        rig.queue("SCAN")
+    ));
+    let before = rig.rows("trade");
+    let ran = within(1000, &rig, "sync --drain");
+    assert_eq!(ran.status, 1, "{}", ran.said);
+    assert_has(&ran.said, &["is stale", "over 512 MiB of descendants", "reload"]);
+    assert_eq!(rig.rows("trade"), before);
 }

@@ -12,6 +12,8 @@ const REMARKS: &str = "PRO PROMPT REM REMARK";
 const CONTINUED: &str = ", ( . ACTIONS AFTER AUDIT BEFORE GRANT NOAUDIT OF OR PRIVILEGES REVOKE";
 const NAME_FOLLOWS: &str = "ADD MODIFY COLUMN TO TABLE ON";
 
+const PIECE_BYTES: usize = 64 << 10;
+
 pub(super) struct Statement<'a> {
     pub line: usize,
     pub text: &'a str,
@@ -38,6 +40,27 @@ pub(super) fn split(text: &str) -> Vec<Result<Statement<'_>, Problem>> {
                 return found;
             }
         }
+    }
+}
+
+impl<'a> Statement<'a> {
+    /// Cuts the text between tokens, and gives each piece with its first line. The tokenizer holds a hundred times the
+    /// bytes that it is given.
+    pub fn pieces(&self) -> impl Iterator<Item = (usize, &'a str)> + use<'a> {
+        let mut scanner = Scanner { rest: self.text, line: self.line, fresh: true };
+        std::iter::from_fn(move || {
+            let (start, mut taken) = (scanner, 0);
+            while start.rest.len() > PIECE_BYTES && taken < start.rest.len() {
+                let Ok(last) = scanner.comment().transpose().unwrap_or_else(|| scanner.token()) else { break };
+                taken = start.rest.len() - scanner.rest.len();
+                // Elsewhere two of our tokens can be one of SQL's, as in 1.5.
+                if taken >= PIECE_BYTES * if matches!(last, "," | " " | "\n") { 1 } else { 2 } {
+                    return Some((start.line, &start.rest[..taken]));
+                }
+            }
+            scanner.rest = "";
+            (!start.rest.is_empty()).then_some((start.line, start.rest))
+        })
     }
 }
 
@@ -75,13 +98,17 @@ impl<'a> Scanner<'a> {
         loop {
             // Files that were joined keep their byte order marks.
             self.take(self.rest.find(|c: char| !c.is_whitespace() && c != '\u{feff}').unwrap_or(self.rest.len()));
-            if self.rest.starts_with("--") {
-                self.until(&['\n']);
-            } else if self.rest.starts_with("/*") {
-                self.enclosed(2, "*/", "a comment")?;
-            } else {
+            if self.comment()?.is_none() {
                 return Ok(());
             }
+        }
+    }
+
+    fn comment(&mut self) -> Result<Option<&'a str>, Problem> {
+        match self.rest.get(..2) {
+            Some("--") => Ok(Some(self.until(&['\n']))),
+            Some("/*") => self.enclosed(2, "*/", "a comment").map(Some),
+            _ => Ok(None),
         }
     }
 

@@ -227,3 +227,15 @@ fn comments_come_from_statements_or_else_from_a_columns_line() {
     assert_eq!(table.comment, "the 'table'");
     assert_eq!(table.column_comments, ["it's; a\\", "", "手机号", "last"]);
 }
+
+#[test]
+fn a_long_statement_reads_the_same_wherever_it_is_cut_into_pieces() {
+    let column = |at: usize| format!("\"c, {at}\" NUMBER(9,2) DEFAULT 1.5||'a, ''b' /* x, y */ NOT NULL, -- z, {at}\n");
+    for padding in 0..70 {
+        let columns: String = (0..1200).map(column).collect();
+        let start = format!("CREATE TABLE t ({}{columns}", " ".repeat(padding));
+        let wanted: String = (0..1200).map(|at| format!("c, {at} NUMBER(9,2)!, ")).collect();
+        assert_eq!(tables(&format!("{start} z DATE);")), [format!("T: {wanted}Z DATE [] []")]);
+        assert!(problems(&format!("{start} , );"))[0].starts_with("0:1201:"));
+    }
+}

@@ -6,8 +6,9 @@ use orcaferry_api::{TableName, Type};
 use sqlparser::dialect::OracleDialect;
 use sqlparser::tokenizer::{Token as Raw, Tokenizer, Whitespace};
 use std::collections::HashMap;
+use std::ops::Range;
 
-/// A token can take a hundred times its bytes in memory.
+/// A token can take sixteen times its bytes in memory.
 const MAX_STATEMENT_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,15 +22,15 @@ pub(super) enum Kind {
 
 struct Token {
     kind: Kind,
-    /// Empty for a string, so that no message can show a value.
-    text: String,
-    /// What a string holds.
-    value: Option<String>,
-    line: usize,
+    /// Where it is in `texts`. A string is there without its quotes, and no message may show it.
+    text: Range<u32>,
+    line: u32,
 }
 
+#[derive(Default)]
 pub(super) struct Tokens {
     tokens: Vec<Token>,
+    texts: String,
     at: usize,
     last_line: usize,
     /// The comments, by line.
@@ -48,42 +49,51 @@ impl Tokens {
             let (most, fix) = (MAX_STATEMENT_BYTES >> 20, "export it without its partitions and storage clauses");
             return Err(Problem::new(statement.line, format!("this statement is over {most} MiB: {fix}")));
         }
-        let line = |within: u64| statement.line + (within as usize).saturating_sub(1);
-        let raw = Tokenizer::new(&OracleDialect, statement.text).tokenize_with_location().map_err(|error| {
+        let mut tokens = Self { last_line: statement.line, ..Self::default() };
+        statement.pieces().try_for_each(|(line, text)| tokens.add(line, text))?;
+        Ok(tokens)
+    }
+
+    fn add(&mut self, first_line: usize, text: &str) -> Result<(), Problem> {
+        let line = |within: u64| first_line + (within as usize).saturating_sub(1);
+        let raw = Tokenizer::new(&OracleDialect, text).tokenize_with_location().map_err(|error| {
             Problem::new(line(error.location.line), format!("this is not SQL ({}): correct it", error.message))
         })?;
-        let (mut tokens, mut remarks) = (Vec::new(), HashMap::new());
         for each in raw {
-            let value = match &each.token {
-                Raw::SingleQuotedString(text) | Raw::NationalStringLiteral(text) => Some(text.clone()),
-                Raw::QuoteDelimitedStringLiteral(text) | Raw::NationalQuoteDelimitedStringLiteral(text) => {
-                    Some(text.value.clone())
-                }
-                _ => None,
-            };
             let (kind, text) = match each.token {
                 Raw::Whitespace(
                     Whitespace::SingleLineComment { comment, .. } | Whitespace::MultiLineComment(comment),
                 ) => {
-                    remarks.insert(line(each.span.start.line), comment.trim().to_owned());
+                    self.remarks.insert(line(each.span.start.line), comment.trim().to_owned());
                     continue;
                 }
                 Raw::Whitespace(_) | Raw::Char('\u{feff}') => continue,
                 Raw::Word(word) if word.quote_style.is_some() => (Kind::Quoted, word.value),
                 Raw::Word(word) => (Kind::Word, fold(&word.value)),
                 Raw::Number(digits, _) => (Kind::Number, digits),
-                other => match other.to_string() {
-                    text if text.ends_with('\'') => (Kind::String, String::new()),
-                    text => (Kind::Symbol, text),
-                },
+                Raw::SingleQuotedString(text) | Raw::NationalStringLiteral(text) => (Kind::String, text),
+                Raw::QuoteDelimitedStringLiteral(text) | Raw::NationalQuoteDelimitedStringLiteral(text) => {
+                    (Kind::String, text.value)
+                }
+                other => {
+                    let text = other.to_string();
+                    (if text.ends_with('\'') { Kind::String } else { Kind::Symbol }, text)
+                }
             };
-            tokens.push(Token { kind, text, value, line: line(each.span.start.line) });
+            let start = self.texts.len() as u32;
+            self.texts += &text;
+            self.last_line = line(each.span.start.line);
+            self.tokens.push(Token { kind, text: start..self.texts.len() as u32, line: self.last_line as u32 });
         }
-        Ok(Self { last_line: tokens.last().map_or(statement.line, |token| token.line), tokens, at: 0, remarks })
+        Ok(())
+    }
+
+    fn spelling(&self, token: &Token) -> &str {
+        &self.texts[token.text.start as usize..token.text.end as usize]
     }
 
     pub fn line(&self) -> usize {
-        self.tokens.get(self.at).map_or(self.last_line, |token| token.line)
+        self.tokens.get(self.at).map_or(self.last_line, |token| token.line as usize)
     }
 
     pub fn kind(&self) -> Option<Kind> {
@@ -93,7 +103,7 @@ impl Tokens {
     /// The keyword or symbol that is so far ahead, if it is one.
     pub fn peek(&self, ahead: usize) -> &str {
         let bare = |token: &&Token| matches!(token.kind, Kind::Word | Kind::Symbol);
-        self.tokens.get(self.at + ahead).filter(bare).map_or("", |token| &token.text)
+        self.tokens.get(self.at + ahead).filter(bare).map_or("", |token| self.spelling(token))
     }
 
     /// Whether a phrase comes next. `A|B` in it stands for either word.
@@ -121,27 +131,29 @@ impl Tokens {
         let found = match self.tokens.get(self.at) {
             None => "the statement's end".into(),
             Some(token) if token.kind == Kind::String => "a string".into(),
-            Some(token) => format!("`{}`", token.text),
+            Some(token) => format!("`{}`", self.spelling(token)),
         };
         Problem::new(self.line(), format!("expected {what}, found {found}: correct the statement, or remove it"))
     }
 
-    /// Takes any one token.
+    /// Takes any one token. A string gives nothing.
     pub fn text(&mut self) -> String {
-        let text = self.tokens.get(self.at).map(|token| token.text.clone());
-        self.at += usize::from(text.is_some());
-        text.unwrap_or_default()
+        self.take().filter(|(kind, _)| *kind != Kind::String).map(|(_, text)| text).unwrap_or_default()
     }
 
     pub fn string(&mut self) -> Option<String> {
-        let value = self.tokens.get_mut(self.at)?.value.take()?;
+        self.kind().filter(|&kind| kind == Kind::String).and_then(|_| self.take()).map(|(_, text)| text)
+    }
+
+    fn take(&mut self) -> Option<(Kind, String)> {
+        let token = self.tokens.get(self.at)?;
         self.at += 1;
-        Some(value)
+        Some((token.kind, self.spelling(token).to_owned()))
     }
 
     /// The comment on a column's line, unless another column follows on that line.
     pub fn remark(&mut self, line: usize) -> Option<String> {
-        let followed = self.is(",") && self.tokens.get(self.at + 1).is_some_and(|next| next.line == line);
+        let followed = self.is(",") && self.tokens.get(self.at + 1).is_some_and(|next| next.line as usize == line);
         if followed { None } else { self.remarks.remove(&line) }
     }
 
