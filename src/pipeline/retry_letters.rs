@@ -66,7 +66,8 @@ impl<'a> Retries<'a> {
     pub async fn rewind(&self) -> Result<()> {
         for (partition, stored) in self.job.state().positions(self.tree).await? {
             if let Some((_, Some(offset))) = self.offsets.get(&partition) {
-                let to = Position { offset: *offset, changed: None, heartbeat: None, ..stored.record.clone() };
+                let to =
+                    Position { offset: *offset, last: None, changed: None, heartbeat: None, ..stored.record.clone() };
                 self.job.state().rewind(self.tree, &stored, &to).await?;
             }
         }

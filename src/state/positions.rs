@@ -18,6 +18,9 @@ pub struct Position {
     pub doubtful_until: i64,
     /// HBase has acknowledged all that the records before it caused.
     pub offset: i64,
+    /// The offset and the timestamp of the last of those records, by which a reader knows that the log is still the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last: Option<(i64, i64)>,
     /// Whether any event of the partition has been read, which shows that the format is right.
     pub proven: bool,
     /// How many unreadable events have come since the last batch with a readable one.

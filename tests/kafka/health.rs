@@ -2,7 +2,7 @@ use super::{declared, flat_and_mirrored, trade};
 use crate::support::application::Engine;
 use crate::support::rig::{Rig, TRADE_ROUTE, TRADE_TABLE};
 use crate::support::topic::Topic;
-use crate::support::{assert_has, within};
+use crate::support::{assert_has, cluster, within};
 use serde_json::{Value::Null, json};
 
 #[test]
@@ -84,4 +84,30 @@ fn without_a_source_count_shows_hbase_alone_and_verify_says_what_it_lacks() {
     assert_has(&rig.run(0, "verify").said, &["has no source and no mirror"]);
     rig.run(0, "check");
     rig.run(0, "init");
+}
+
+#[test]
+fn a_partition_that_lost_its_end_and_grew_again_while_nobody_read_it_makes_the_tree_stale() {
+    let rig = Rig::new(Engine::Sqlite, Some(cluster::take()));
+    let mut topic = Topic::of(&rig, 1);
+    rig.config(&(topic.settings("debezium-json") + TRADE_ROUTE)).declare(TRADE_TABLE).run(0, "init");
+    let replicated = topic.change(&Null, &trade(1, "10", None)).bytes();
+    topic.change(&Null, &trade(2, "10", None));
+    rig.drain();
+    topic.cut_back(replicated);
+    topic.change(&Null, &trade(3, "10", None)).change(&Null, &trade(4, "10", None));
+    for command in ["sync --drain", "status"] {
+        assert_has(&rig.run(1, command).said, &["is stale", "partition 0", "has lost events that were read"]);
+    }
+}
+
+#[test]
+fn events_that_expire_after_they_were_read_cost_nothing() {
+    flat_and_mirrored(|rig, topic| {
+        topic.change(&Null, &trade(1, "10", None));
+        rig.drain();
+        topic.expire();
+        topic.change(&Null, &trade(2, "10", None));
+        assert_eq!(rig.drain().keys("trade").len(), 2);
+    });
 }

@@ -1,13 +1,14 @@
 //! A topic on the real broker, and a producer that is not ours.
 
 use super::rig::{Rig, block_on};
-use super::{server, within};
+use super::{server, stack, within};
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use serde_json::{Value, json};
+use std::fs::File;
 use std::time::Duration;
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -23,6 +24,10 @@ fn client() -> ClientConfig {
     let mut config = ClientConfig::new();
     config.set("bootstrap.servers", server("ORCAFERRY_TEST_KAFKA"));
     config
+}
+
+fn producer() -> BaseProducer {
+    client().set("enable.idempotence", "true").set("linger.ms", "1").create().unwrap()
 }
 
 fn admin() -> (AdminClient<DefaultClientContext>, AdminOptions) {
@@ -49,8 +54,7 @@ impl Topic {
     }
 
     pub fn named(rig: &Rig, name: &str, partitions: i32, settings: &[(&str, &str)]) -> Self {
-        let producer = client().set("enable.idempotence", "true").set("linger.ms", "1").create().unwrap();
-        let topic = Self { name: rig.own(name), table: rig.own("TRADE$"), producer };
+        let topic = Self { name: rig.own(name), table: rig.own("TRADE$"), producer: producer() };
         topic.create(partitions, settings);
         topic
     }
@@ -93,6 +97,25 @@ impl Topic {
         let ((admin, options), mut all) = (admin(), TopicPartitionList::new());
         all.add_partition_offset(&self.name, 0, Offset::End).unwrap();
         block_on(admin.delete_records(&all, &options)).unwrap();
+    }
+
+    fn log(&self) -> File {
+        let path = format!("{}/kafka/{}-0/{:020}.log", server("ORCAFERRY_STACK"), self.name, 0);
+        File::options().write(true).open(path).unwrap()
+    }
+
+    /// The length of the first partition's log.
+    pub fn bytes(&self) -> u64 {
+        self.log().metadata().unwrap().len()
+    }
+
+    /// Does to the first partition what electing a replica would that had only so many bytes of it. It restarts the broker.
+    pub fn cut_back(&mut self, bytes: u64) {
+        assert!(stack().args(["kill", "kafka"]).status().unwrap().success());
+        self.log().set_len(bytes).unwrap();
+        assert!(stack().args(["up", "kafka"]).status().unwrap().success());
+        self.await_partition(0);
+        self.producer = producer();
     }
 
     /// The lines of a config that read this topic.

@@ -74,6 +74,8 @@ pub struct Delivery {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     pub offset: i64,
+    /// The producer's or the broker's, which never changes.
+    pub timestamp: i64,
     /// All that it holds, in order, or else none of it.
     pub events: Result<Vec<Event>, Unreadable>,
 }

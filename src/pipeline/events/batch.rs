@@ -21,6 +21,8 @@ pub trait Merge: Default + Send {
 pub struct Lane {
     /// The offset after the batch, if the partition gave anything.
     pub next: Option<i64>,
+    /// See [`Position::last`].
+    pub last: Option<(i64, i64)>,
     pub has_more: bool,
     pub changed: Option<i64>,
     pub heartbeat: Option<i64>,
@@ -70,6 +72,7 @@ impl<M: Merge> Batch<M> {
         let lane = &mut self.lanes[partition];
         (lane.next, lane.has_more) = (Some(next), !at_end);
         for record in records {
+            lane.last = Some((record.offset, record.timestamp));
             let events = record.events.unwrap_or_else(|unreadable| {
                 lane.unreadable.push((record.offset, unreadable));
                 Vec::new()

@@ -8,6 +8,7 @@ mod flat;
 mod group;
 mod mirrored;
 mod peek;
+mod resume;
 mod session;
 mod survey;
 

@@ -1,7 +1,7 @@
 //! Reads a fixed set of partitions from their stored positions: fill a batch, apply it, and only then store the offsets.
 
 use super::batch::{Batch, Lane, Merge};
-use super::peek::followed;
+use super::resume;
 use super::survey::{Survey, survey};
 use crate::halt::{Halt, Result};
 use crate::health::drift;
@@ -11,7 +11,6 @@ use crate::state::{Position, Positions, Stored};
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use orcaferry_api::{Delivery, Error, Partition, System};
-use std::collections::BTreeSet;
 use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -70,16 +69,16 @@ impl Session<'_> {
         loop {
             let began = Instant::now();
             let looking = survey(self.job, self.tree, self.subscription, true);
-            let Survey { positions: mut all, former, .. } = self.job.retry.unless_stopped(looking).await??;
-            for stored in self.ours(&all) {
+            let mut survey = self.job.retry.unless_stopped(looking).await??;
+            for stored in self.ours(&survey.positions) {
                 // An earlier reader that stored a later offset now would hide events whose rows we have taken back.
-                all.insert(
+                survey.positions.insert(
                     stored.record.partition.clone(),
                     self.job.state().rewind(self.tree, &stored, &stored.record).await?,
                 );
             }
             applier.restart().await?;
-            match self.read(applier, all, &former).await? {
+            match self.read(applier, survey).await? {
                 Closed::Interrupted => return Ok(()),
                 Closed::Outdated => {}
                 Closed::Broken(error) => {
@@ -97,17 +96,13 @@ impl Session<'_> {
         all.iter().filter(|(partition, _)| is_ours(partition)).map(|(_, stored)| stored.clone()).collect()
     }
 
-    async fn read<A: Apply>(
-        &self,
-        applier: &mut A,
-        mut all: Positions,
-        former: &BTreeSet<Partition>,
-    ) -> Result<Closed> {
-        let (job, tree, mut positions) = (self.job, self.tree, self.ours(&all));
-        let (partitions, from): (Vec<Partition>, Vec<_>) =
-            offsets(&positions).into_iter().map(|one| (one.0.clone(), one)).unzip();
-        let mut stream = job.topics().read(&followed(tree), &from);
-        (self.commit)(from);
+    async fn read<A: Apply>(&self, applier: &mut A, survey: Survey) -> Result<Closed> {
+        let (job, tree, mut positions) = (self.job, self.tree, self.ours(&survey.positions));
+        let partitions: Vec<Partition> = positions.iter().map(|stored| stored.record.partition.clone()).collect();
+        let from = positions.iter().map(|stored| stored.record.clone()).collect();
+        let mut stream = resume::read(job, tree, self.subscription, &survey, from);
+        let Survey { positions: mut all, former, .. } = survey;
+        (self.commit)(offsets(&positions));
 
         let (mut batch, mut looked) = (Batch::<A::Merged>::new(tree, partitions.len()), Instant::now());
         let (mut closed, mut told) = (None, false);
@@ -233,6 +228,7 @@ impl Session<'_> {
     async fn advance(&self, positions: &mut [Stored<Position>], lanes: &[Lane]) -> Result<bool> {
         let after = |(Stored { record: was, .. }, lane): (&Stored<Position>, &Lane)| Position {
             offset: lane.next.unwrap_or(0).max(was.offset),
+            last: lane.last.or(was.last),
             changed: lane.changed.or(was.changed),
             heartbeat: lane.heartbeat.max(was.heartbeat),
             proven: was.proven || lane.proves,

@@ -5,7 +5,7 @@ use crate::job::Job;
 use crate::mapping::{Subscription, Tree};
 use crate::metrics::OfTree;
 use crate::state::{Position, Positions};
-use orcaferry_api::{Partition, System, Topic};
+use orcaferry_api::{Error, Partition, System, Topic};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,6 +24,8 @@ pub struct Survey {
     pub former: BTreeSet<Partition>,
     /// Each partition's end, read after the positions.
     pub ends: BTreeMap<Partition, i64>,
+    /// Each partition's first offset.
+    pub starts: BTreeMap<Partition, i64>,
     /// The time up to which all that the source committed was in the topics when the ends were read.
     complete: i64,
 }
@@ -60,6 +62,7 @@ fn fresh(job: &Job, topic: &Topic, partition: Partition, offset: i64) -> Positio
         unreadable: 0,
         doubtful_until: offset,
         offset,
+        last: None,
         proven: false,
         changed: None,
         heartbeat: None,
@@ -106,12 +109,14 @@ pub async fn survey(job: &Job, tree: &Tree, subscription: &Subscription, adopt: 
         positions: Positions::new(),
         former: stored.keys().cloned().collect(),
         ends: BTreeMap::new(),
+        starts: BTreeMap::new(),
         complete: now,
     };
     for (topic, partition, range) in partitions(&topics) {
         let name = &topic.name;
         let heartbeats_only = !subscription.topics.contains(name);
         survey.ends.insert(partition.clone(), range.end);
+        survey.starts.insert(partition.clone(), range.start);
         survey.former.remove(&partition);
         let fewer =
             |other: &Position| other.partition.topic == partition.topic && other.partitions < topic.offsets.len();
@@ -154,6 +159,10 @@ pub async fn survey(job: &Job, tree: &Tree, subscription: &Subscription, adopt: 
     }
     survey.complete = survey.heartbeats().into_values().fold(now, i64::min);
     Ok(survey)
+}
+
+pub fn shortened(Partition { topic, number }: &Partition) -> Error {
+    System::Kafka.stale(format!("topic {topic}, partition {number}, has lost events that were read"))
 }
 
 impl Survey {
@@ -221,9 +230,7 @@ pub async fn watch(job: &Job, tree: &Tree, subscription: &Subscription, draining
         let past_the_end = now.ends.iter().find(|(partition, end)| now.offset(partition) > **end);
         beyond = if past_the_end.is_some() { beyond + 1 } else { 0 };
         if let Some((partition, _)) = past_the_end.filter(|_| beyond > LOOKS_BEYOND_THE_END) {
-            return Err(System::Kafka
-                .stale(format!("topic {} has lost events that were read", partition.topic))
-                .into());
+            return Err(shortened(partition).into());
         }
         job.metrics().set_backlog(tree.name(), Some(now.backlog()));
         job.metrics().set(

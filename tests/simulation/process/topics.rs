@@ -33,6 +33,7 @@ impl Reading {
         let (log, table) = (broker.readable(*lane), self.followed.iter().position(|&table| table == lane.0).unwrap());
         let record = |(offset, (_, edit)): (usize, &(_, Edit))| Record {
             offset: offset as i64,
+            timestamp: edit.order as i64,
             events: Ok(vec![Event::Edit(Edit { table, ..edit.clone() })]),
         };
         let records: Vec<Record> =

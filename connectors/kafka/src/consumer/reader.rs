@@ -125,7 +125,8 @@ impl<D: Decode> Reader<'_, D> {
                 let events = self.decode(partition, &message)?;
                 // A small record can stand for many wide rows.
                 let bytes = events.iter().flatten().map(event_bytes).sum();
-                self.batches.push(partition, Record { offset: message.offset(), events }, bytes);
+                let (offset, timestamp) = (message.offset(), message.timestamp());
+                self.batches.push(partition, Record { offset, timestamp, events }, bytes);
             }
             Fetched::End { topic, partition, offset } => {
                 let partition = self.find(topic.as_bytes(), partition)?;
