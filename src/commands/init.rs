@@ -146,7 +146,8 @@ fn shell_script(tables: &[Table]) -> String {
         let family = |family: &Family| {
             let behavior = if family.new_version_behavior { ", NEW_VERSION_BEHAVIOR => 'true'" } else { "" };
             let codec = family.compression.map(|codec| format!(", COMPRESSION => '{}'", codec.word().to_uppercase()));
-            format!(", {{NAME => '{}'{behavior}{}}}", family.name, codec.unwrap_or_default())
+            let encoding = if family.encoded { ", DATA_BLOCK_ENCODING => 'FAST_DIFF'" } else { "" };
+            format!(", {{NAME => '{}'{behavior}{encoding}{}}}", family.name, codec.unwrap_or_default())
         };
         let families: String = families.iter().map(family).collect();
         script += &format!("if list.include?('{name}')\n  alter '{name}'{families}\nelse\n  create '{name}'{families}");

@@ -31,7 +31,9 @@ pub fn wanted_tables(job: &Job, layout: &Layout, trees: &[Arc<Tree>], shaping: S
             let own = tree.routes.iter().filter(|route| route.target.table == *name);
             own.map(|route| &tree.routes[route.shapes.usual().anchor()])
         });
-        let families = families.into_iter().map(|(name, needs)| family(name, needs)).collect();
+        // A row's key is repeated in each of its cells, and is most of their bytes.
+        let families =
+            families.into_iter().map(|(name, needs)| Family { encoded: true, ..family(name, needs) }).collect();
         Table {
             name: name.clone(),
             families,

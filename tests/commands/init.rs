@@ -105,7 +105,9 @@ fn the_printed_scripts_install_capture_and_undo_it() {
     assert!(objects() == 0 && !rig.path("store").exists(), "--print changes nothing");
     assert_has(
         &script("hbase.rb"),
-        &["create 'test:trade', {NAME => 'biz', NEW_VERSION_BEHAVIOR => 'true'}, SPLITS => [\"50\"]"],
+        &[
+            "create 'test:trade', {NAME => 'biz', NEW_VERSION_BEHAVIOR => 'true', DATA_BLOCK_ENCODING => 'FAST_DIFF'}, SPLITS => [\"50\"]",
+        ],
     );
     assert!(!rig.sql(&script("install.sql")).run(0, "init").said.contains("trigger"));
     assert_eq!(rig.load().sql(ONE_TRADE).drain().keys("trade").len(), 1);

@@ -154,4 +154,6 @@ pub struct Family {
     /// `None` for none, and for one that orcaferry cannot write.
     pub compression: Option<Compression>,
     pub replicated: bool,
+    /// Whether its files spell out only what a cell's key does not share with the one before. A store may ignore it.
+    pub encoded: bool,
 }
