@@ -127,6 +127,12 @@ impl Job {
         Ok(None)
     }
 
+    /// Whether the store has this family.
+    pub async fn has(&self, target: &Target) -> Result<bool> {
+        let table = self.retry.run(|| self.admin.describe(&target.table)).await?;
+        Ok(table.is_some_and(|table| table.family(&target.family).is_some()))
+    }
+
     pub async fn get(&self, target: &Target, keys: &[&[u8]]) -> Result<Vec<StoredRow>> {
         if keys.is_empty() { Ok(Vec::new()) } else { self.retry.run(|| self.store.get(target, keys)).await }
     }

@@ -82,7 +82,7 @@ async fn list_keys(job: &Job, chosen: &Chosen, path: &Path) -> Result<()> {
     for tree in &chosen.trees {
         let mut range = Some(job.state().written_range(tree));
         while range.is_some() {
-            for slot in job.state().written(tree, &mut range).await?.slots {
+            for slot in job.state().written(&mut range).await?.iter().filter_map(|logged| logged.slot.within(tree)) {
                 file.add(&Difference::at("written", &tree.routes[slot.route], &slot))?;
             }
         }

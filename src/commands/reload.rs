@@ -5,7 +5,7 @@ use crate::halt::{Halt, Result};
 use crate::job::Job;
 use crate::mapping::CellTime;
 use crate::pipeline::ending;
-use crate::state::{Claim, Phase};
+use crate::state::Phase;
 use orcaferry_api::Scan;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -48,16 +48,10 @@ pub async fn run(context: &Context, flags: &Flags) -> Result<Verdict> {
             &routes.iter().filter(|id| had_triggers && !captured(id)).cloned().collect::<Vec<_>>(),
         )
         .await?;
-        let clearance = ending::clearance(&job, id, &chosen.layout).await?;
-        for (target, is_owned) in &clearance.spared {
-            // A repair of a shared family erases nothing unless it is told to.
-            if !is_owned {
-                job.state().claim(target, Claim { shared: true }).await?;
-            }
+        for target in ending::clear(&job, id, &chosen.layout).await? {
             let then = "`orcaferry verify --repair` mends those that the source still has";
             say(format!("{target} may have rows that are nowhere else, so they stay: {then}"));
         }
-        ending::clear(&job, id, clearance.erased).await?;
         say(format!("done: erase the cells and records of {id}"));
     }
     init::apply(context, &chosen, &flags.snapshot.existing, |words| say(format!("done: {words}"))).await?;

@@ -13,7 +13,7 @@ use crate::sqoop::{self, Import, Purpose, Route};
 use crate::state::Phase;
 use crate::words;
 use futures::TryStreamExt;
-use orcaferry_api::{Chunk, Filter, Scan, Schema, Select, System, Target, Versioning};
+use orcaferry_api::{Chunk, Filter, Scan, Schema, Select, System, Versioning};
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -116,19 +116,14 @@ async fn bind(import: &Import, mut route: Route, stop: &CancellationToken) -> Re
     }
 }
 
-async fn exists(job: &Job, target: &Target) -> Result<bool> {
-    let table = job.retry.run(|| job.admin.describe(&target.table)).await?;
-    Ok(table.is_some_and(|table| table.family(&target.family).is_some()))
-}
-
 async fn load(import: &Import, context: &mut Context, chosen: &Chosen) -> Result<Verdict> {
     let (route, job) = (chosen.trees[0].root(), context.patient_job());
-    let is_there = exists(&context.job, &route.target).await?;
+    let is_there = context.job.has(&route.target).await?;
     if !is_there && !import.flags.has("hbase-create-table") {
         return Err(Halt::Usage(format!("HBase has no {}: create it, or pass --hbase-create-table", route.target)));
     }
     let report = import.flags.get("dead-letters").map(|path| ReportFile::create(Path::new(path))).transpose()?;
-    if exists(&job, &job.state_table).await? {
+    if job.has(&job.state_table).await? {
         match job.state().tree(&route.id).await?.map(|record| record.phase) {
             Some(Phase::Loading | Phase::Loaded) if import.flags.has("resume") => {
                 tracing::info!("going on with the import that was interrupted");

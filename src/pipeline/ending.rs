@@ -9,8 +9,9 @@ use super::{stored, to_the_end};
 use crate::halt::{Halt, Result};
 use crate::job::Job;
 use crate::mapping::{Footprint, Layout};
-use crate::state::{ChunkState, Lease, LeaseName, Mirror, Phase, TreeRecord, Watch};
+use crate::state::{ChunkState, Claim, Lease, LeaseName, Mirror, Phase, TreeRecord, Watch};
 use orcaferry_api::{Cell, Kind, Mutation, Scan, StoredRow, Target};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -87,17 +88,9 @@ fn every_cell(row: &StoredRow) -> Vec<&Cell> {
     row.cells.iter().collect()
 }
 
-async fn exists(job: &Job, target: &Target) -> Result<bool> {
-    Ok(job
-        .retry
-        .run(|| job.admin.describe(&target.table))
-        .await?
-        .is_some_and(|table| table.family(&target.family).is_some()))
-}
-
 /// Removes a tree's rows from the mirror, and its records.
 async fn forget(job: &Job, lease: Option<&Lease>, id: &str, routes: &[String], from_mirror: bool) -> Result<()> {
-    if from_mirror && exists(job, &job.mirror_table).await? {
+    if from_mirror && job.has(&job.mirror_table).await? {
         for range in routes.iter().flat_map(|route| Mirror::ranges(route)).collect::<Vec<_>>() {
             erase(job, lease, &job.mirror_table, range, every_cell).await?;
         }
@@ -137,36 +130,44 @@ pub async fn begin_clearing(job: &Job, id: &str) -> Result<()> {
     stop(job, id, &record, Phase::Clearing).await.map(drop)
 }
 
-/// Removes these cells and the records of the tree with this root id, as if its snapshot had never begun. If it is cut
-/// short, it goes on when it is called again.
-pub async fn clear(job: &Job, id: &str, erased: Vec<Footprint>) -> Result<()> {
-    let Some(record) = job.state().tree(id).await? else { return Ok(()) };
+/// Removes the cells and the records of the tree with this root id, as if its snapshot had never begun, and gives the
+/// families in which rows were spared. If it is cut short, it goes on when it is called again.
+pub async fn clear(job: &Job, id: &str, layout: &Layout) -> Result<Vec<Target>> {
+    let Some(record) = job.state().tree(id).await? else { return Ok(Vec::new()) };
     let ceiling = stop(job, id, &record, Phase::Clearing).await?;
-    let (footprints, lease) = (Arc::new(erased), Arc::new(Lease::acquire(job, tree_lease(id), ceiling).await?));
+    let lease = Arc::new(Lease::acquire(job, tree_lease(id), ceiling).await?);
     let clear = async {
         // Another reload may have had the lease first.
         if job.state().tree(id).await?.is_none_or(|now| now.base_time != record.base_time) {
-            return Ok(());
+            return Ok(Vec::new());
         }
-        let (part, mut tasks) = (job.part(), Vec::new());
-        for target in footprints.iter().map(|it| Arc::new(it.target.clone())).collect::<std::collections::BTreeSet<_>>()
-        {
-            let splits = if exists(job, &target).await? { stored::splits(job, &target).await? } else { continue };
-            for ends in [vec![Vec::new()], splits, vec![Vec::new()]].concat().windows(2) {
-                let scan = Scan { start: ends[0].clone(), stop: ends[1].clone(), ..Scan::default() };
-                let (job, lease, target, footprints) =
-                    (part.clone(), lease.clone(), target.clone(), footprints.clone());
-                tasks.push(async move {
-                    erase(&job, Some(&lease), &target, scan, |row| cells_of(&footprints, &target, row)).await
-                });
-            }
+        let Clearance { erased, spared } = clearance(job, id, layout).await?;
+        // A repair of a shared family erases nothing unless it is told to.
+        for (target, _) in spared.iter().filter(|(_, is_owned)| !is_owned) {
+            job.state().claim(target, Claim { shared: true }).await?;
         }
-        to_the_end(&part, tasks, stored::REGIONS_AT_ONCE).await?;
-        forget(job, Some(&lease), id, &record.routes, true).await
+        erase_footprints(job, &lease, erased).await?;
+        forget(job, Some(&lease), id, &record.routes, true).await?;
+        Ok(spared.into_iter().map(|(target, _)| target).collect())
     };
     let ended = clear.await;
     Arc::into_inner(lease).expect("every task has ended").release().await;
     ended
+}
+
+async fn erase_footprints(job: &Job, lease: &Arc<Lease>, footprints: Vec<Footprint>) -> Result<()> {
+    let (part, footprints, mut tasks) = (job.part(), Arc::new(footprints), Vec::new());
+    for target in footprints.iter().map(|it| Arc::new(it.target.clone())).collect::<BTreeSet<_>>() {
+        let splits = if job.has(&target).await? { stored::splits(job, &target).await? } else { continue };
+        for ends in [vec![Vec::new()], splits, vec![Vec::new()]].concat().windows(2) {
+            let scan = Scan { start: ends[0].clone(), stop: ends[1].clone(), ..Scan::default() };
+            let (job, lease, target, footprints) = (part.clone(), lease.clone(), target.clone(), footprints.clone());
+            tasks.push(async move {
+                erase(&job, Some(&lease), &target, scan, |row| cells_of(&footprints, &target, row)).await
+            });
+        }
+    }
+    to_the_end(&part, tasks, stored::REGIONS_AT_ONCE).await
 }
 
 fn cells_of<'a>(footprints: &[Footprint], target: &Target, row: &'a StoredRow) -> Vec<&'a Cell> {

@@ -40,11 +40,11 @@ impl Lookup<'_> {
             }
             Ok(Some((rows, bytes)))
         };
-        // Some come from records, which may be damaged.
-        let keys: Vec<Row> = self.keys.iter().filter(|key| key.len() == self.by.len()).cloned().collect();
         let mut attempts = job.retry.attempts();
         let found = loop {
-            let filter = Filter::Keys { columns: self.by.to_vec(), keys: keys.clone() };
+            // Some come from records, which may be damaged.
+            let keys = self.keys.iter().filter(|key| key.len() == self.by.len()).cloned().collect();
+            let filter = Filter::Keys { columns: self.by.to_vec(), keys };
             match read(job.read(Select { schema: schema.clone(), columns: self.columns.to_vec(), filter })?).await {
                 Ok(found) => break found,
                 Err(error) => attempts.failed(error).await?,

@@ -69,9 +69,10 @@ pub async fn read(job: &Job, route: &Route, mut keys: Vec<&[u8]>) -> Result<BTre
     Ok(found)
 }
 
-fn row_in(route: &Route, cells: &Cells) -> Row {
+/// The row that these cells spell, each given with its column.
+pub fn row_in<'a>(route: &Route, cells: impl Iterator<Item = (usize, &'a Cell)>) -> Row {
     let mut row = vec![Value::Null; route.schema.columns.len()];
-    cells.iter().for_each(|(column, cell)| row[*column] = route.decode(*column, &cell.value));
+    cells.for_each(|(column, cell)| row[column] = route.decode(column, &cell.value));
     row
 }
 
@@ -127,7 +128,7 @@ impl Sight {
                 .iter()
                 .map(|slot| sight.stored(slot))
                 .filter(|cells| !cells.is_empty())
-                .map(|cells| row_in(route, cells))
+                .map(|cells| row_in(route, cells.iter().map(|(column, cell)| (*column, cell))))
                 .collect()
         };
         let places = Placer::new(job, tree).places(route, &rows.iter().collect::<Vec<_>>()).await?;

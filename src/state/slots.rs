@@ -6,7 +6,7 @@
 use super::{State, decode};
 use crate::halt::Result;
 use crate::mapping::{Place, Route, Tree};
-use orcaferry_api::{Mutation, Row, Scan, Value};
+use orcaferry_api::{Mutation, Row, Scan, StoredRow, Value};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -56,12 +56,12 @@ impl NamedSlot {
     }
 }
 
-/// A part of the log.
-#[derive(Default)]
-pub struct Written {
-    pub slots: Vec<Slot>,
-    /// One for each, to be written once it is verified.
-    pub removals: Vec<Mutation>,
+/// A record of the log.
+#[derive(Serialize, Deserialize)]
+pub struct Logged {
+    pub slot: NamedSlot,
+    key: Value,
+    tick: i64,
 }
 
 impl State<'_> {
@@ -92,15 +92,17 @@ impl State<'_> {
     }
 
     /// The next part of a range of the log, which becomes `None` at its end.
-    pub async fn written(&self, tree: &Tree, range: &mut Option<Scan>) -> Result<Written> {
-        let mut written = Written::default();
-        for row in self.job.page(&self.job.state_table, range).await? {
-            if let Some(slot) = decode::<NamedSlot>(&row)?.and_then(|named| named.record.within(tree)) {
-                written.slots.push(slot);
-                written.removals.push(self.mutation(&row.key, row.cells[0].timestamp, None::<&()>));
-            }
-        }
-        Ok(written)
+    pub async fn written(&self, range: &mut Option<Scan>) -> Result<Vec<Logged>> {
+        let logged = |row: &StoredRow| {
+            let with = |slot| Logged { slot, key: Value::string(&row.key), tick: row.cells[0].timestamp };
+            decode(row).map(|stored| stored.map(|stored| with(stored.record))).transpose()
+        };
+        self.job.page(&self.job.state_table, range).await?.iter().filter_map(logged).collect()
+    }
+
+    /// To be written once the slot is verified.
+    pub fn unlog(&self, logged: &Logged) -> Mutation {
+        self.mutation(logged.key.bytes().unwrap_or_default(), logged.tick, None::<&()>)
     }
 
     /// The log's length, or at least `most` if it is longer.

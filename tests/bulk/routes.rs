@@ -2,25 +2,22 @@
 
 use super::{settings, staged_files, trades};
 use crate::support::application::Engine;
-use crate::support::books::{Books, ROUTES, TABLES};
-use crate::support::rig::{Ran, Rig, TRADE_ROUTE, TRADE_TABLE};
+use crate::support::books::{Books, ROUTES};
+use crate::support::rig::{Ran, Rig, TRADE_ROUTE};
 use crate::support::topic::Topic;
 use crate::support::{assert_has, cluster, server};
-
-fn books(rig: &Rig) -> Books {
-    let (mut books, mut random) = (Books::default(), fastrand::Rng::with_seed(8));
-    rig.sql(TRADE_TABLE).sql(TABLES).sql(&(0..600).map(|_| books.change(&mut random) + ";").collect::<String>());
-    books
-}
 
 #[test]
 fn a_tree_from_oracle_arrives_with_its_business_times_and_its_dead_letters() {
     let rig = Rig::new(Engine::Oracle, Some(cluster::share()));
-    let books = books(&rig);
+    let books = Books::open(&rig, 600, &mut fastrand::Rng::with_seed(8));
     rig.sql("INSERT INTO TRADE$ VALUES (999, NULL, '2024-03-05 07:08:09', NULL); INSERT INTO PAY$ VALUES (999, 'x')");
     let rounds = "snapshot.chunk_rows = 100\nsnapshot.round_chunks = 3\nhbase.compression = 'snappy'";
     rig.config(&format!("{}{rounds}\n{TRADE_ROUTE}{ROUTES}", settings(&rig))).run(0, "init");
-    assert_has(&cluster::java(&format!("describe {}", rig.table("trade")))[0], &["COMPRESSION=SNAPPY"]);
+    assert_has(
+        &cluster::java(&format!("describe {}", rig.table("trade")))[0],
+        &["COMPRESSION=SNAPPY", "DATA_BLOCK_ENCODING=FAST_DIFF"],
+    );
     assert_has(&rig.run(1, "snapshot --bulk-load").said, &["MOBILE is NULL", "has no key or business time", "loaded"]);
     books.check(&rig);
     assert_eq!(staged_files(&rig), [""; 0]);
@@ -30,12 +27,13 @@ fn a_tree_from_oracle_arrives_with_its_business_times_and_its_dead_letters() {
 #[test]
 fn the_mirror_is_loaded_too_and_serves_the_events_that_follow() {
     let rig = Rig::on_hbase();
-    let (topic, mut books, mut random) = (Topic::of(&rig, 1), books(&rig), fastrand::Rng::with_seed(9));
+    let (topic, mut random) = (Topic::of(&rig, 1), fastrand::Rng::with_seed(9));
+    let mut books = Books::open(&rig, 600, &mut random);
     rig.config(&format!("{}{}{TRADE_ROUTE}{ROUTES}", settings(&rig), topic.settings("debezium-json"))).run(0, "init");
     rig.run(0, "snapshot --bulk-load");
     books.check(&rig);
     let before = books.clone();
-    rig.sql(&(0..200).map(|_| books.change(&mut random) + ";").collect::<String>());
+    rig.sql(&books.script(200, &mut random));
     books.publish(&before, &topic, 1, &rig.own("$"));
     topic.flush();
     books.check(rig.drain());

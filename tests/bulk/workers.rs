@@ -2,32 +2,24 @@
 
 use super::{settings, staged_files, staging, trades};
 use crate::support::application::Engine;
-use crate::support::books::{Books, Closing, ROUTES, TABLES};
+use crate::support::books::{Books, ROUTES};
 use crate::support::daemon::Daemon;
-use crate::support::rig::{Rig, TRADE_ROUTE, TRADE_TABLE};
+use crate::support::rig::{Rig, TRADE_ROUTE};
 use crate::support::{cluster, within};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 const QUICK: &str = "sync.lease = '2s'\nhbase.timeout = '3s'";
 
 #[test]
 fn hbase_ends_equal_when_one_of_three_workers_is_killed_and_a_region_splits_under_writes() {
     let rig = Rig::new(Engine::Oracle, Some(cluster::share()));
-    let (mut books, mut random, closed) = (Books::default(), fastrand::Rng::with_seed(5), AtomicBool::new(false));
-    rig.sql(TRADE_TABLE).sql(TABLES).sql(&(0..900).map(|_| books.change(&mut random) + ";").collect::<String>());
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut books = Books::open(&rig, 900, &mut random);
     let slow = "snapshot.chunk_rows = 10\nsnapshot.round_chunks = 3\nsource.rows_per_second = 40";
     rig.config(&format!("{}{QUICK}\n{slow}\n{TRADE_ROUTE}{ROUTES}", settings(&rig))).run(0, "init");
 
-    let (application, suffix, table) = (rig.connect(), rig.own("$"), rig.table("trade"));
-    std::thread::scope(|threads| {
-        let (books, closed, _closing) = (&mut books, &closed, Closing(&closed));
-        threads.spawn(move || {
-            while !closed.load(Ordering::Relaxed) {
-                application.run(&books.change(&mut random).replace('$', &suffix));
-                std::thread::sleep(Duration::from_millis(30));
-            }
-        });
+    let table = rig.table("trade");
+    books.writing(&rig, (random, 30), None, |_| {
         let [victim, mut others @ ..] = [(); 3].map(|()| rig.start("snapshot --bulk-load"));
         let has_loaded = |worker: &Daemon| worker.log().contains("loaded files=");
         within(90, "each has loaded files", || has_loaded(&victim) && others.iter().all(has_loaded));

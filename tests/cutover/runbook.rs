@@ -1,9 +1,9 @@
 //! Runs the runbook's own lines, in order, on the real servers.
 
 use crate::support::application::Engine;
-use crate::support::books::{Books, Closing, ROUTES, TABLES};
+use crate::support::books::{Books, Closing, ROUTES};
 use crate::support::daemon::Daemon;
-use crate::support::rig::{Rig, TRADE_ROUTE, TRADE_TABLE};
+use crate::support::rig::{Rig, TRADE_ROUTE};
 use crate::support::{cluster, server};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,8 +14,8 @@ const RUNBOOK: &str = include_str!("../../docs/runbook.md");
 #[test]
 fn the_runbook_leads_from_first_look_to_teardown_while_the_application_sees_no_error() {
     let rig = Rig::new(Engine::Oracle, Some(cluster::share()));
-    let (mut books, mut random, closed) = (Books::default(), fastrand::Rng::with_seed(7), AtomicBool::new(false));
-    rig.sql(TRADE_TABLE).sql(TABLES).sql(&(0..600).map(|_| books.change(&mut random) + ";").collect::<String>());
+    let (mut random, closed) = (fastrand::Rng::with_seed(7), AtomicBool::new(false));
+    let books = Books::open(&rig, 600, &mut random);
     rig.config(&format!("hbase.staging = '{}/staging$'\n{TRADE_ROUTE}{ROUTES}", server("ORCAFERRY_TEST_HDFS")));
     let (application, suffix, books) = (rig.connect(), rig.own("$"), Mutex::new(books));
     let (mut daemons, mut ran) = (Vec::<Daemon>::new(), 0);

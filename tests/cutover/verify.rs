@@ -1,27 +1,18 @@
 use super::{OPEN, closed_by, found, unseen};
 use crate::support::application::Engine;
-use crate::support::books::{Books, Closing, ROUTES, TABLES};
+use crate::support::books::{Books, ROUTES, TABLES};
 use crate::support::rig::{Rig, TRADE_ROUTE, TRADE_TABLE};
 use crate::support::{assert_has, cluster};
 use std::os::unix::fs::PermissionsExt;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 #[test]
 fn twenty_verifications_under_constant_writes_report_no_difference() {
     let rig = Rig::new(Engine::Sqlite, Some(cluster::share()));
-    let (mut books, mut random, closed) = (Books::default(), fastrand::Rng::with_seed(6), AtomicBool::new(false));
-    rig.sql(TRADE_TABLE).sql(TABLES).sql(&(0..600).map(|_| books.change(&mut random) + ";").collect::<String>());
+    let mut random = fastrand::Rng::with_seed(6);
+    let mut books = Books::open(&rig, 600, &mut random);
     rig.config(&format!("snapshot.chunk_rows = 50\n{TRADE_ROUTE}{ROUTES}")).load();
-    let (daemon, application, suffix) = (rig.start("sync"), rig.connect(), rig.own("$"));
-    std::thread::scope(|threads| {
-        let (books, closed, _closing) = (&mut books, &closed, Closing(&closed));
-        threads.spawn(move || {
-            while !closed.load(Ordering::Relaxed) {
-                application.run(&books.change(&mut random).replace('$', &suffix));
-                std::thread::sleep(Duration::from_millis(5));
-            }
-        });
+    let daemon = rig.start("sync");
+    books.writing(&rig, (random, 5), None, |_| {
         for _ in 0..20 {
             assert_eq!(rig.run(0, "verify --json").json()["equal"], true);
         }
@@ -126,4 +117,19 @@ fn a_part_of_a_tree_does_not_count_for_the_gate() {
     rig.sql(TRADE_TABLE).sql(TABLES).config(&format!("{TRADE_ROUTE}{ROUTES}")).load();
     assert_has(&rig.run(0, "verify --route PAY --route CUST").said, &["Only a part of the tree TRADE"]);
     assert_eq!((closed_by(&rig, "--route CUST").len(), closed_by(&rig, "").len()), (0, 1));
+}
+
+#[test]
+fn a_waived_letter_excuses_no_other_row_that_has_its_key() {
+    let rig = Rig::embedded();
+    let route = TRADE_ROUTE.replace("_{ID}", "_{NOTE}") + "append_only = true";
+    rig.sql(&TRADE_TABLE.replace("NOTE VARCHAR2(20)", "NOTE VARCHAR2(20) NOT NULL UNIQUE"));
+    rig.sql("INSERT INTO TRADE VALUES (1, '10', '2024-03-05 07:08:09', 'order')").config(&route).load();
+    rig.sql("DELETE FROM TRADE").run(1, "sync --drain");
+    rig.run(0, "dead-letters waive --all");
+    assert_eq!(found(&rig, 0, ""), [0; 4]);
+    unseen(&rig, "INSERT INTO TRADE VALUES (2, '10', '2024-03-05 07:08:09', 'order')");
+    assert_eq!(found(&rig, 1, ""), [0, 0, 1, 0]);
+    rig.run(0, "verify --repair");
+    assert_has(&rig.rows("trade")[0], &["ID=2"]);
 }

@@ -4,9 +4,9 @@ mod applications;
 mod faults;
 
 use crate::support::application::Engine;
-use crate::support::books::{Books, Closing, ROUTES, TABLES};
+use crate::support::books::{Books, Closing, ROUTES};
 use crate::support::daemon::Daemon;
-use crate::support::rig::{Rig, TRADE_ROUTE, TRADE_TABLE};
+use crate::support::rig::{Rig, TRADE_ROUTE};
 use crate::support::topic::Topic;
 use crate::support::{cluster, server};
 use faults::Faults;
@@ -56,8 +56,7 @@ fn no_cell_is_wrong_and_nothing_leaks_whatever_fails() {
     let topic = Topic::of(&rigs[1], PARTITIONS as i32);
     let (mut books, mut random) = ([Books::default(), Books::default()], fastrand::Rng::with_seed(seed));
     for ((rig, books), feed) in rigs.iter().zip(&mut books).zip([String::new(), topic.settings("debezium-json")]) {
-        rig.sql(TRADE_TABLE).sql(TABLES).sql(applications::COUNTER);
-        rig.sql(&(0..600).map(|_| books.change(&mut random) + ";").collect::<String>());
+        *books = Books::open(rig.sql(applications::COUNTER), 600, &mut random);
         rig.config(&format!("{feed}snapshot.chunk_rows = 20\n{TRADE_ROUTE}{ROUTES}")).run(0, "init");
         std::fs::copy(env!("CARGO_BIN_EXE_orcaferry"), rig.path("orcaferry")).unwrap();
         for path in std::fs::read_dir(rig.path("")).unwrap().map(|entry| entry.unwrap().path()).chain([rig.path("")]) {
@@ -92,6 +91,9 @@ fn no_cell_is_wrong_and_nothing_leaks_whatever_fails() {
         members.iter().for_each(|member| member.daemon.signal("TERM"));
         members.iter_mut().for_each(|member| assert_eq!(member.daemon.wait(120), 0));
         let survivors = members.iter().filter(|member| !member.mortal);
+        survivors
+            .clone()
+            .for_each(|member| println!("megabytes and open files after each fault: {:?}", member.samples));
         (changes, survivors.map(|member| [member.growth(0), member.growth(1)]).collect::<Vec<_>>())
     });
 

@@ -172,8 +172,8 @@ fn a_holder_that_is_paused_across_the_release_reports_its_keys_and_raises_the_al
             orcaferry::pipeline::ending::release(&job, &tree.root().id).await.unwrap();
             assert!(paused.process.is_paused());
             until(|| paused.job.metrics().render().contains("orcaferry_late_keys{tree=\"CUSTOMER\"} 1")).await;
-            let late = job.state().written(tree, &mut Some(job.state().written_range(tree))).await.unwrap();
-            assert_eq!(late.slots[0].key, b"01");
+            let late = job.state().written(&mut Some(job.state().written_range(tree))).await.unwrap();
+            assert_eq!(late[0].slot.within(tree).unwrap().key, b"01");
         });
     }
 }

@@ -1,36 +1,24 @@
 //! Kafka to HBase, with a mirrored tree and a flat one, while the application writes and things are killed.
 
 use crate::support::application::Engine;
-use crate::support::books::{Books, Closing, ROUTES, TABLES};
+use crate::support::books::{Books, ROUTES};
 use crate::support::daemon::Daemon;
-use crate::support::rig::{Rig, TRADE_ROUTE, TRADE_TABLE};
+use crate::support::rig::{Rig, TRADE_ROUTE};
 use crate::support::topic::Topic;
 use crate::support::{cluster, stack, within};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 const PARTITIONS: u64 = 4;
 
 #[test]
 fn hbase_ends_equal_through_the_death_of_each_daemon_and_of_the_broker() {
     let rig = Rig::new(Engine::Sqlite, Some(cluster::take()));
-    let (mut books, mut random, closed) = (Books::default(), fastrand::Rng::with_seed(4), AtomicBool::new(false));
+    let mut random = fastrand::Rng::with_seed(4);
     let topic = Topic::of(&rig, PARTITIONS as i32);
-    rig.sql(TRADE_TABLE).sql(TABLES).sql(&(0..600).map(|_| books.change(&mut random) + ";").collect::<String>());
+    let mut books = Books::open(&rig, 600, &mut random);
     let quick = "sync.lease = '3s'\nhbase.timeout = '3s'\nsnapshot.chunk_rows = 50";
     rig.config(&format!("{}{quick}\n{TRADE_ROUTE}{ROUTES}", topic.settings("debezium-json"))).run(0, "init");
 
-    let (application, suffix) = (rig.connect(), rig.own("$"));
-    std::thread::scope(|threads| {
-        let (books, topic, closed, _closing) = (&mut books, &topic, &closed, Closing(&closed));
-        threads.spawn(move || {
-            while !closed.load(Ordering::Relaxed) {
-                let before = books.clone();
-                application.run(&books.change(&mut random).replace('$', &suffix));
-                books.publish(&before, topic, PARTITIONS, &suffix);
-                std::thread::sleep(Duration::from_millis(20));
-            }
-        });
+    books.writing(&rig, (random, 20), Some((&topic, PARTITIONS)), |stop| {
         let both_write = |daemons: &[Daemon; 2]| {
             let flat = |daemon: &Daemon| daemon.metric("orcaferry_changes_total{route=\"CUST");
             let before = daemons.each_ref().map(flat);
@@ -55,7 +43,7 @@ fn hbase_ends_equal_through_the_death_of_each_daemon_and_of_the_broker() {
         }
         both_write(&daemons);
         goes_on(&daemons[0], "the sync goes on after the broker's death");
-        closed.store(true, Ordering::Relaxed);
+        stop();
         daemons.iter().for_each(|daemon| daemon.signal("TERM"));
         assert_eq!(daemons.map(|mut daemon| daemon.wait(60)), [0, 0]);
     });

@@ -1,13 +1,12 @@
 //! Two daemons with default settings, while the application writes.
 
 use crate::support::application::Engine;
-use crate::support::books::{Books, Closing, ROUTES, TABLES};
+use crate::support::books::{Books, ROUTES};
 use crate::support::daemon::Daemon;
-use crate::support::rig::{Rig, TRADE_ROUTE, TRADE_TABLE};
+use crate::support::rig::{Rig, TRADE_ROUTE};
 use crate::support::topic::Topic;
 use crate::support::{cluster, within};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 fn held(daemon: &Daemon) -> u32 {
     let metrics = daemon.metrics();
@@ -40,22 +39,12 @@ fn fail_over(signal: &str, from: &Daemon, to: &Daemon) {
 /// The rows of `CUST$` are a flat tree on two partitions, and the others have triggers.
 #[test]
 fn a_standby_takes_over_after_sigterm_kill_9_and_sigstop_and_hbase_ends_equal() {
-    let (rig, closed) = (Rig::new(Engine::Sqlite, Some(cluster::share())), AtomicBool::new(false));
-    let (mut books, mut random, topic) = (Books::default(), fastrand::Rng::with_seed(7), Topic::of(&rig, 2));
-    rig.sql(TRADE_TABLE).sql(TABLES).sql(&(0..600).map(|_| books.change(&mut random) + ";").collect::<String>());
+    let rig = Rig::new(Engine::Sqlite, Some(cluster::share()));
+    let (mut random, topic) = (fastrand::Rng::with_seed(7), Topic::of(&rig, 2));
+    let mut books = Books::open(&rig, 600, &mut random);
     rig.config(&format!("{}{TRADE_ROUTE}capture = 'trigger'\n{ROUTES}", topic.settings("debezium-json"))).load();
 
-    let (application, suffix) = (rig.connect(), rig.own("$"));
-    std::thread::scope(|threads| {
-        let (books, topic, closed, _closing) = (&mut books, &topic, &closed, Closing(&closed));
-        threads.spawn(move || {
-            while !closed.load(Ordering::Relaxed) {
-                let before = books.clone();
-                application.run(&books.change(&mut random).replace('$', &suffix));
-                books.publish(&before, topic, 2, &suffix);
-                std::thread::sleep(Duration::from_millis(50));
-            }
-        });
+    books.writing(&rig, (random, 50), Some((&topic, 2)), |stop| {
         let mut leader = rig.start("sync");
         within(60, "it leads", || held(&leader) == 3);
         for signal in ["TERM", "KILL", "STOP"] {
@@ -67,7 +56,7 @@ fn a_standby_takes_over_after_sigterm_kill_9_and_sigstop_and_hbase_ends_equal() 
                 former.signal("CONT");
                 former.await_log(30, "taken over the lease: standing by");
                 within(60, "it is given a partition again", || (held(&leader), held(&former)) == (2, 1));
-                closed.store(true, Ordering::Relaxed);
+                stop();
                 former.signal("TERM");
                 assert_eq!({ former }.wait(60), 0);
             }

@@ -2,12 +2,11 @@
 
 use super::serve;
 use crate::suites;
-use crate::support::books::{Books, Closing, ROUTES, TABLES};
-use crate::support::rig::{Rig, TRADE_ROUTE, TRADE_TABLE, block_on};
+use crate::support::books::{Books, ROUTES};
+use crate::support::rig::{Rig, TRADE_ROUTE, block_on};
 use crate::support::{assert_has, cluster, stack, within};
 use orcaferry::config::{Config, StoreUrl};
 use orcaferry_hbase::Gateway;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 const QUICK: &str = "sync.lease = '2s'\nhbase.gateway_timeout = '4s'\n";
@@ -25,11 +24,11 @@ fn transport(name: &str) -> [&'static str; 2] {
 }
 
 fn passes_the_suite_and_converges(scheme: &str, name: &str) {
-    let (rig, [flags, settings], closed) = (Rig::on_hbase(), transport(name), AtomicBool::new(false));
+    let (rig, [flags, settings]) = (Rig::on_hbase(), transport(name));
     let (_gateway, address) =
         serve(&rig, stack(), &format!("gateway {scheme}"), &format!("-Dhbase.client.operation.timeout=4000 {flags}"));
-    let (mut books, mut random) = (Books::default(), fastrand::Rng::with_seed(8));
-    rig.sql(TRADE_TABLE).sql(TABLES).sql(&(0..600).map(|_| books.change(&mut random) + ";").collect::<String>());
+    let mut random = fastrand::Rng::with_seed(8);
+    let mut books = Books::open(&rig, 600, &mut random);
     // The first address has no gateway.
     let url = format!("{scheme}://{},{address}", crate::support::free_address());
     let through_gateway =
@@ -53,15 +52,7 @@ fn passes_the_suite_and_converges(scheme: &str, name: &str) {
         natively().run(0, "init");
     }
     assert_eq!(through_gateway().run(0, "init").said.contains("done: prove on a reserved row"), scheme == "thrift");
-    let (application, suffix) = (rig.connect(), rig.own("$"));
-    std::thread::scope(|threads| {
-        let (books, closed, _closing) = (&mut books, &closed, Closing(&closed));
-        threads.spawn(move || {
-            while !closed.load(Ordering::Relaxed) {
-                application.run(&books.change(&mut random).replace('$', &suffix));
-                std::thread::sleep(Duration::from_millis(20));
-            }
-        });
+    books.writing(&rig, (random, 20), None, |_| {
         for signal in ["KILL", "TERM"] {
             let mut daemon = rig.start("run");
             let writes = |route| daemon.metric(&format!("orcaferry_changes_total{{route=\"{route}")) > 5.0;

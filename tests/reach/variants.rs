@@ -19,7 +19,7 @@ fn hbase_1_4_works_by_puts_and_check_explains_what_it_lacks() {
     block_on(suites::store::through(&store, &store, false));
 
     let (mut books, mut random) = (Books::default(), fastrand::Rng::with_seed(8));
-    let mut write = |count| (0..count).map(|_| books.change(&mut random) + ";").collect::<String>();
+    let mut write = |count| books.script(count, &mut random);
     let with = |routes: &str| {
         rig.config(&format!("sync.lease = '2s'\nhbase.timeout = '3s'\n{routes}"))
             .edit_config("local:store", &old.address("ORCAFERRY_TEST_HBASE"))

@@ -1,30 +1,22 @@
 //! Oracle to HBase with default settings, while the application writes and things are killed.
 
 use crate::support::application::Engine;
-use crate::support::books::{Books, Closing, ROUTES, TABLES};
+use crate::support::books::{Books, ROUTES};
 use crate::support::cluster;
-use crate::support::rig::{Rig, TRADE_ROUTE, TRADE_TABLE};
+use crate::support::rig::{Rig, TRADE_ROUTE};
 use crate::support::{stack, within};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 #[test]
 fn hbase_ends_equal_through_kills_a_split_and_a_compaction() {
     let rig = Rig::new(Engine::Oracle, Some(cluster::take()));
-    let (mut books, mut random, closed) = (Books::default(), fastrand::Rng::with_seed(3), AtomicBool::new(false));
-    rig.sql(TRADE_TABLE).sql(TABLES).sql(&(0..600).map(|_| books.change(&mut random) + ";").collect::<String>());
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut books = Books::open(&rig, 600, &mut random);
     rig.config(&format!("snapshot.chunk_rows = 20\nsource.rows_per_second = 200\n{TRADE_ROUTE}{ROUTES}"))
         .run(0, "init");
 
-    let (application, suffix, table) = (rig.connect(), rig.own("$"), rig.table("trade"));
-    std::thread::scope(|threads| {
-        let (books, closed, _closing) = (&mut books, &closed, Closing(&closed));
-        threads.spawn(move || {
-            while !closed.load(Ordering::Relaxed) {
-                application.run(&books.change(&mut random).replace('$', &suffix));
-                std::thread::sleep(Duration::from_millis(20));
-            }
-        });
+    let table = rig.table("trade");
+    books.writing(&rig, (random, 20), None, |stop| {
         let changes = |daemon: &crate::support::daemon::Daemon| daemon.metric("orcaferry_changes_total{route=\"TRADE");
         let first = rig.start("run");
         within(120, "the first daemon syncs", || changes(&first) > 50.0);
@@ -47,7 +39,7 @@ fn hbase_ends_equal_through_kills_a_split_and_a_compaction() {
         }
         goes_on("the sync goes on after the region server's death");
         assert!(second.metric("orcaferry_errors_total{kind=\"unreachable\",system=\"hbase\"}") > 0.0);
-        closed.store(true, Ordering::Relaxed);
+        stop();
         second.signal("TERM");
         assert_eq!({ second }.wait(60), 0);
     });

@@ -177,8 +177,9 @@ pub async fn release(world: &Arc<World>) -> Result<(), String> {
     for tree in trees {
         let mut range = Some(job.state().written_range(tree));
         while range.is_some() {
-            reported
-                .extend(job.state().written(tree, &mut range).await.unwrap().slots.into_iter().map(|slot| slot.key));
+            reported.extend(
+                job.state().written(&mut range).await.unwrap().iter().map(|it| it.slot.within(tree).unwrap().key),
+            );
         }
     }
     let after = world.stored();

@@ -1,7 +1,7 @@
 //! An application with random writes, for the tests that kill things.
 
 use super::cluster::Seen;
-use super::rig::Rig;
+use super::rig::{Rig, TRADE_TABLE};
 use super::topic::{Topic, debezium};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,6 +33,41 @@ pub struct Books {
 }
 
 impl Books {
+    /// Makes the tables, and so many first changes.
+    pub fn open(rig: &Rig, changes: usize, random: &mut fastrand::Rng) -> Self {
+        let mut books = Self::default();
+        rig.sql(TRADE_TABLE).sql(TABLES).sql(&books.script(changes, random));
+        books
+    }
+
+    pub fn script(&mut self, changes: usize, random: &mut fastrand::Rng) -> String {
+        (0..changes).map(|_| self.change(random) + ";").collect()
+    }
+
+    /// Commits a change every so many milliseconds while `work` runs, or until it calls the function that it is given.
+    /// With a topic and its number of partitions, each is published too.
+    pub fn writing<T>(
+        &mut self,
+        rig: &Rig,
+        (mut random, pause): (fastrand::Rng, u64),
+        topic: Option<(&Topic, u64)>,
+        work: impl FnOnce(&dyn Fn()) -> T,
+    ) -> T {
+        let (application, suffix, closed) = (rig.connect(), rig.own("$"), &AtomicBool::new(false));
+        std::thread::scope(|threads| {
+            let _closing = Closing(closed);
+            threads.spawn(move || {
+                while !closed.load(Ordering::Relaxed) {
+                    let before = topic.map(|topic| (self.clone(), topic));
+                    application.run(&self.change(&mut random).replace('$', &suffix));
+                    before.inspect(|(before, (topic, partitions))| self.publish(before, topic, *partitions, &suffix));
+                    std::thread::sleep(std::time::Duration::from_millis(pause));
+                }
+            });
+            work(&|| closed.store(true, Ordering::Relaxed))
+        })
+    }
+
     /// Closes a volume, whose rows then never change again, and gives the next.
     pub fn absorb(&mut self, closed: Self) -> Self {
         self.trades.extend(closed.trades);

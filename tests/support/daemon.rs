@@ -61,9 +61,10 @@ impl Daemon {
         line.rsplit(' ').next().unwrap().parse().unwrap()
     }
 
+    /// Without the pages of the program itself, which come in as each piece of code first runs.
     pub fn resident_megabytes(&self) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<u64>().unwrap() / 1024
+        status.split("RssAnon:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<u64>().unwrap() / 1024
     }
 }
 

@@ -12,7 +12,7 @@ mod plan;
 mod repair;
 mod writes;
 
-pub use writes::{Spot, Writes};
+pub use writes::Writes;
 
 use super::placer::{Lookup, Placer};
 use super::sight::{self, Sight};

@@ -6,7 +6,6 @@ use crate::halt::Result;
 use crate::job::Job;
 use crate::mapping::{Cause, Place, Route, Tree};
 use crate::pipeline::placer::Placer;
-use crate::pipeline::sight;
 use crate::pipeline::stored::{self, Room};
 use crate::state;
 use orcaferry_api::{Mutation, Row, Value};
@@ -69,7 +68,8 @@ pub async fn plan<'a>(
             }
             planner.writes.verdicts[route.index].insert(identity.clone(), verdict);
         }
-        planner.clear_for(job, route, &arrivals).await?;
+        let keys = arrivals.iter().map(Vec::as_slice).collect();
+        planner.writes.displace(job, route, keys, |key, prefix| planner.wanted.at(route, key, prefix)).await?;
     }
     for (route, own) in tree.routes.iter().zip(gathered) {
         let mut to_read = [Vec::new(), own.contest.places.clone()];
@@ -127,22 +127,5 @@ impl Planner<'_, '_> {
             }
             wanted => self.writes.weigh(Spot { route, key, prefix, column }, Some(timestamp), wanted),
         }
-    }
-
-    /// Where no departure clears a slot for sure, the row that arrives does.
-    async fn clear_for(&mut self, job: &Job, route: &Route, keys: &[Vec<u8>]) -> Result<()> {
-        for keys in keys.chunks(sight::slots_a_sight(route)) {
-            for ((key, prefix), cells) in sight::read(job, route, keys.iter().map(Vec::as_slice).collect()).await? {
-                let Some(wanted) = self.wanted.at(route, &key, &prefix) else { continue };
-                for (column, cell) in cells {
-                    self.writes.weigh(
-                        Spot { route, key: &key, prefix: &prefix, column },
-                        Some(cell.timestamp),
-                        Some(wanted),
-                    );
-                }
-            }
-        }
-        Ok(())
     }
 }

@@ -46,14 +46,11 @@ pub async fn repair(
                 continue;
             }
             if route.keeps && owner.is_none() && !slot.key.is_empty() {
-                let occupant = sight.occupant(route, slot).filter(|_| asker == Asker::Departure);
-                match occupant.as_ref().and_then(|identity| sight.rows.get_key_value(identity)) {
+                match fate(route, slot, &sight, asker) {
+                    Fate::Stays => continue,
                     // It must never be in neither place, for it may be deleted at any moment.
-                    Some((identity, Ok(mapped))) => put(&mut moving, identity, mapped),
-                    Some((_, Err(why))) if !matches!(why.cause, Cause::NoParent | Cause::ParentUnmappable) => {}
-                    // Cells that name no row are what a late write has left.
-                    None if asker == Asker::Departure && occupant.is_none() => {}
-                    _ => continue,
+                    Fate::Moves(identity, mapped) => put(&mut moving, identity, mapped),
+                    Fate::Goes => {}
                 }
             }
             for (column, cell) in sight.stored(slot) {
@@ -71,6 +68,26 @@ pub async fn repair(
         if_lapsed(job, lease, tree, ended, |job| async move { job.state().file_repairs(tree, &written).await }).await?;
     }
     Ok(())
+}
+
+/// What becomes of cells that no row wants, on a route that keeps deleted rows.
+enum Fate<'a> {
+    Stays,
+    Moves(&'a Row, &'a Mapped),
+    Goes,
+}
+
+fn fate<'a>(route: &Route, slot: &Slot, sight: &'a Sight, asker: Asker) -> Fate<'a> {
+    if asker == Asker::Request {
+        return Fate::Stays;
+    }
+    // Cells that name no row are what a late write has left.
+    let Some(occupant) = sight.occupant(route, slot) else { return Fate::Goes };
+    match sight.rows.get_key_value(&occupant) {
+        Some((identity, Ok(mapped))) => Fate::Moves(identity, mapped),
+        Some((_, Err(why))) if !matches!(why.cause, Cause::NoParent | Cause::ParentUnmappable) => Fate::Goes,
+        _ => Fate::Stays,
+    }
 }
 
 /// Gives those of the rows that have no cells the dead letters that they should have.

@@ -5,6 +5,7 @@ use crate::halt::Result;
 use crate::health::gate;
 use crate::job::Job;
 use crate::mapping::{Cause, CellTime, Place, Reason, Route, Tree};
+use crate::pipeline::sight;
 use crate::pipeline::writer::{if_lapsed, write, write_unleased};
 use crate::state::{Lease, Letters, Phase, Slot};
 use orcaferry_api::{Kind, Mutation, Row, Value};
@@ -85,6 +86,26 @@ impl<'a> Writes<'a> {
         for &column in columns {
             self.weigh(Spot { route, key: &place.key, prefix: &place.prefix, column }, place.time, wanted);
         }
+    }
+
+    /// Weighs what these rows hold in the slots that are wanted. Where no departure clears a slot for sure, the row that
+    /// arrives must.
+    pub async fn displace<'r>(
+        &mut self,
+        job: &Job,
+        route: &Route,
+        keys: Vec<&[u8]>,
+        wanted: impl Fn(&[u8], &[u8]) -> Option<(&'r [Value], Option<i64>)>,
+    ) -> Result<()> {
+        for keys in keys.chunks(sight::slots_a_sight(route)) {
+            for ((key, prefix), cells) in sight::read(job, route, keys.to_vec()).await? {
+                let Some(wanted) = wanted(&key, &prefix) else { continue };
+                for (column, cell) in cells {
+                    self.weigh(Spot { route, key: &key, prefix: &prefix, column }, Some(cell.timestamp), Some(wanted));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn take_markers(&mut self) -> Vec<Mutation> {

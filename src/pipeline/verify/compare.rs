@@ -8,7 +8,7 @@ use crate::halt::Result;
 use crate::mapping::Route;
 use crate::pipeline::sort::merge::Merge;
 use crate::pipeline::sort::{Sorted, record};
-use crate::pipeline::{spawned, stored};
+use crate::pipeline::{sight, spawned, stored};
 use crate::state::{Basis, Slot};
 use futures::TryStreamExt;
 use orcaferry_api::{Scan, StoredRow, Target, Value};
@@ -220,12 +220,8 @@ impl Routes<'_> {
             Some(counts) => counts.rows += 1,
             None => suspects.tally.entry(route.id.clone()).or_default().rows = 1,
         }
-        let mut row = vec![Value::Null; route.schema.columns.len()];
-        for (cell, owned) in stored.cells.iter().filter_map(|cell| Some((cell, route.owns(&cell.qualifier)?))) {
-            if owned.prefix == prefix {
-                row[owned.column] = route.decode(owned.column, &cell.value);
-            }
-        }
+        let owned = stored.cells.iter().filter_map(|cell| Some((route.owns(&cell.qualifier)?, cell)));
+        let row = sight::row_in(route, owned.filter(|(it, _)| it.prefix == prefix).map(|(it, cell)| (it.column, cell)));
         let put = route.place(&row, None).and_then(|place| route.put(&row, &place, 0));
         put.is_ok_and(|put| put.row() == stored.key && expect::checksum_of(route, &put) == sum)
     }

@@ -57,7 +57,7 @@ pub fn unpack(mut packed: &[u8]) -> Row {
 }
 
 /// Lets the runtime's other tasks go on meanwhile, where it has threads for them.
-fn blocking<T>(work: impl FnOnce() -> T) -> T {
+pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
     if Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread {
         tokio::task::block_in_place(work)
     } else {

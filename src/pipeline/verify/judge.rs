@@ -1,8 +1,8 @@
 //! Tells a real difference from a change that is on its way.
 //!
 //! A suspect is looked at again and again, and between two looks all that had been committed is applied. If three looks
-//! in a row find the very same difference and the log shows no write to the slot in that time, then nothing was on its
-//! way at the second: every change from before it had been applied, and any from during it would have been logged.
+//! in a row find the very same difference and the log shows no write to the slot between their ends, then nothing was on
+//! its way at the second: every change from before it had been applied, and any from during it would have been logged.
 
 use super::catch_up::CatchUp;
 use crate::halt::Result;
@@ -107,12 +107,17 @@ impl Judge {
         Ok(verdicts)
     }
 
-    /// Gives each slot's position, its faults, and when it was last written before those were found.
+    /// Gives each slot's position and its faults, and if it has any, when it was last written.
     async fn look(&self, route: &Route, piece: &[(usize, &Slot)]) -> Result<Vec<(usize, Vec<Fault>, Option<i64>)>> {
         let slots: Vec<&Slot> = piece.iter().map(|&(_, slot)| slot).collect();
-        let written = self.job.state().written_at(&self.tree, &slots).await?;
-        let seen = piece.iter().zip(self.faults(route, &slots).await?).zip(written);
-        Ok(seen.map(|((&(at, _), faults), written)| (at, faults, written)).collect())
+        let faults = self.faults(route, &slots).await?;
+        let faulty: Vec<&Slot> = slots.iter().zip(&faults).filter(|it| !it.1.is_empty()).map(|it| *it.0).collect();
+        let mut written = self.job.state().written_at(&self.tree, &faulty).await?.into_iter();
+        let seen = |(&(at, _), faults): (&(usize, &Slot), Vec<Fault>)| {
+            let written = if faults.is_empty() { None } else { written.next().flatten() };
+            (at, faults, written)
+        };
+        Ok(piece.iter().zip(faults).map(seen).collect())
     }
 
     /// One look at one of [`sight::pieces`].
@@ -120,11 +125,15 @@ impl Judge {
         let sight = Sight::of(&self.job, &self.tree, route, slots).await?;
         let mut all: Vec<Vec<Fault>> = slots.iter().map(|slot| compare(route, &sight, slot)).collect();
         let faulty: Vec<usize> = (0..slots.len()).filter(|&at| !all[at].is_empty()).collect();
-        let named: Vec<(usize, &Row)> =
-            faulty.iter().flat_map(|&at| sight.named[at].iter().map(move |row| (at, row))).collect();
-        let letters =
-            self.job.state().letters_of(route, &named.iter().map(|&(_, row)| row).collect::<Vec<_>>()).await?;
-        for ((at, _), filed) in named.into_iter().zip(letters) {
+        // Only the row that a slot should hold, or failing that the one that it does, can answer for it.
+        let answering = |&at: &usize| {
+            let (slot, owner) = (slots[at], sight.owner(slots[at]).map(|(identity, _)| identity.clone()));
+            let occupant = || sight.occupant(route, slot).filter(|_| !slot.key.is_empty());
+            Some((at, owner.or_else(occupant).or_else(|| slot.identity.clone())?))
+        };
+        let (answered, rows): (Vec<usize>, Vec<Row>) = faulty.iter().filter_map(answering).unzip();
+        let letters = self.job.state().letters_of(route, &rows.iter().collect::<Vec<_>>()).await?;
+        for (at, filed) in answered.into_iter().zip(letters) {
             // A row that can be mapped now is excused only by a cause that mapping it does not show.
             let unseen =
                 |cause| matches!(cause, Cause::Rejected | Cause::TooLarge) && sight.stored(slots[at]).is_empty();

@@ -4,11 +4,12 @@
 //! files in the [`workspace`], from which they are counted, reported and repaired.
 
 mod catch_up;
+mod changed;
 mod compare;
 mod differences;
 mod expect;
 mod judge;
-mod partial;
+mod sample;
 mod workspace;
 
 pub use differences::Difference;
@@ -200,8 +201,8 @@ async fn revive(job: &Job, tree: &Tree, seen: &TreeRecord, message: String) -> R
 async fn conclude(run: &Arc<Run>, options: &mut Options<'_>, began: i64) -> Result<Report> {
     let (job, scope, mut unowned) = (&run.job, options.scope, Vec::new());
     let mut tally = match scope {
-        Scope::Changed => partial::changed(run).await?,
-        Scope::Sample => partial::sample(run, options.sample_rows).await?,
+        Scope::Changed => changed::run(run).await?,
+        Scope::Sample => sample::run(run, options.sample_rows).await?,
         Scope::Full => {
             let mut tally = Tally::new();
             for target in run.targets() {
@@ -217,7 +218,7 @@ async fn conclude(run: &Arc<Run>, options: &mut Options<'_>, began: i64) -> Resu
     // What was written meanwhile, by a repair too, is verified now, so that little is left for the gate to wait for.
     let repaired = tally.values().any(|counts| counts.repaired > 0);
     if (scope == Scope::Full || repaired) && tally.values().all(Counts::passed) {
-        let mut since = partial::changed(run).await?;
+        let mut since = changed::run(run).await?;
         refused = differences::conclude(run, options, false, &mut since).await?;
         // Those that wait stay in the log, and are no fault of the pass.
         since.values_mut().for_each(|counts| *counts = Counts { rows: 0, cells: 0, waiting: 0, ..*counts });

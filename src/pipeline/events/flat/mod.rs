@@ -9,8 +9,7 @@ use super::session::Apply;
 use crate::halt::{Halt, Result};
 use crate::job::Job;
 use crate::mapping::{Place, Route, Tree};
-use crate::pipeline::settle::{Spot, Writes};
-use crate::pipeline::sight;
+use crate::pipeline::settle::Writes;
 use crate::pipeline::writer::if_lapsed;
 use crate::state::{Lease, LeaseName, Letters, Position, Stored};
 use indexmap::IndexMap;
@@ -204,15 +203,10 @@ async fn displace_kept(job: &Job, route: &Route, rows: &IndexMap<Row, Pending>, 
     let new: Vec<(&Row, Place)> = new
         .filter_map(|pending| pending.now.as_ref().and_then(|row| Some((row, route.place(row, None).ok()?))))
         .collect();
-    for new in new.chunks(sight::slots_a_sight(route)) {
-        let stored = sight::read(job, route, new.iter().map(|(_, place)| &place.key[..]).collect()).await?;
-        for (row, Place { key, prefix, time }) in new {
-            for (column, cell) in stored.get(&(key.clone(), prefix.clone())).into_iter().flatten() {
-                writes.weigh(Spot { route, key, prefix, column: *column }, Some(cell.timestamp), Some((row, *time)));
-            }
-        }
-    }
-    Ok(())
+    let wanted: BTreeMap<_, _> =
+        new.iter().map(|(row, at)| ((&at.key[..], &at.prefix[..]), (&row[..], at.time))).collect();
+    let keys = wanted.keys().map(|&(key, _)| key).collect();
+    writes.displace(job, route, keys, |key, prefix| wanted.get(&(key, prefix)).copied()).await
 }
 
 /// Takes the columns that events left out from the row's cells, at its old place or else at its new one. A row that

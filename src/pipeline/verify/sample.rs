@@ -1,12 +1,12 @@
-//! The scopes that look at some slots only: those that were written, and a sample.
+//! The scope that looks at a sample of the slots.
 
 use super::compare::Suspects;
-use super::judge::{Judge, Verdict};
+use super::judge::Judge;
 use super::{Run, Tally};
 use crate::halt::Result;
 use crate::mapping::{Route, pick};
 use crate::pipeline::placer::Placer;
-use crate::pipeline::{stored, write_unleased};
+use crate::pipeline::stored;
 use crate::state::{Basis, Slot};
 use futures::{StreamExt, TryStreamExt, stream};
 use orcaferry_api::{Chunk, Filter, Next, Row, Scan, Select};
@@ -15,43 +15,8 @@ use std::collections::BTreeMap;
 /// A sample of HBase is this many short runs of rows.
 const SAMPLED_RUNS: usize = 100;
 
-/// Judges each slot in the log, and takes out those that are equal.
-pub async fn changed(run: &Run) -> Result<Tally> {
-    let (job, mut suspects) = (&run.job, Suspects::new(run, run.workspace.findings(None)?));
-    for judge in &run.judges {
-        let (tree, mut range) = (&judge.tree, Some(job.state().written_range(&judge.tree)));
-        while range.is_some() {
-            let written = job.retry.unless_stopped(job.state().written(tree, &mut range)).await??;
-            let chosen = written
-                .slots
-                .into_iter()
-                .zip(written.removals)
-                .filter(|(slot, _)| run.chosen.contains(&tree.routes[slot.route].id));
-            let (slots, removals): (Vec<Slot>, Vec<_>) = chosen.unzip();
-            // A slot is logged before it is written.
-            let landed = slots.is_empty() || judge.catch_up.with_feed().await?;
-            for slot in &slots {
-                let counts = suspects.tally.entry(tree.routes[slot.route].id.clone()).or_default();
-                (counts.rows, counts.waiting) = (counts.rows + 1, counts.waiting + u64::from(!landed));
-            }
-            let verdicts = if landed { suspects.judge(judge, &slots).await? } else { Vec::new() };
-            // After a release the log is the record of late writes, which no comparison with the source can clear.
-            if job
-                .state()
-                .tree(&tree.root().id)
-                .await?
-                .is_some_and(|record| record.phase != crate::state::Phase::Released)
-            {
-                let equal = removals.into_iter().zip(verdicts).filter(|(_, verdict)| *verdict == Verdict::Equal);
-                write_unleased(job, &equal.map(|(removal, _)| removal).collect::<Vec<_>>()).await?;
-            }
-        }
-    }
-    suspects.finish().await
-}
-
 /// Judges about `rows` slots of each route: half from the source, and half from HBase, which finds the extra ones.
-pub async fn sample(run: &Run, rows: u64) -> Result<Tally> {
+pub async fn run(run: &Run, rows: u64) -> Result<Tally> {
     let mut suspects = Suspects::new(run, run.workspace.findings(None)?);
     for judge in &run.judges {
         let mut slots = Vec::new();
