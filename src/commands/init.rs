@@ -143,14 +143,14 @@ fn shell_script(tables: &[Table]) -> String {
     let byte =
         |byte: &u8| if byte.is_ascii_alphanumeric() { char::from(*byte).to_string() } else { format!("\\x{byte:02X}") };
     for Table { name, families, splits } in tables {
-        let family = |family: &Family| {
+        let family = |family: &Family, is_new: bool| {
             let behavior = if family.new_version_behavior { ", NEW_VERSION_BEHAVIOR => 'true'" } else { "" };
             let codec = family.compression.map(|codec| format!(", COMPRESSION => '{}'", codec.word().to_uppercase()));
-            let encoding = if family.encoded { ", DATA_BLOCK_ENCODING => 'FAST_DIFF'" } else { "" };
+            let encoding = if family.encoded && is_new { ", DATA_BLOCK_ENCODING => 'FAST_DIFF'" } else { "" };
             format!(", {{NAME => '{}'{behavior}{encoding}{}}}", family.name, codec.unwrap_or_default())
         };
-        let families: String = families.iter().map(family).collect();
-        script += &format!("if list.include?('{name}')\n  alter '{name}'{families}\nelse\n  create '{name}'{families}");
+        let [old, new] = [false, true].map(|is_new| families.iter().map(|it| family(it, is_new)).collect::<String>());
+        script += &format!("if list.include?('{name}')\n  alter '{name}'{old}\nelse\n  create '{name}'{new}");
         if !splits.is_empty() {
             let keys: Vec<String> =
                 splits.iter().map(|key| format!("\"{}\"", key.iter().map(byte).collect::<String>())).collect();

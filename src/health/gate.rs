@@ -156,6 +156,9 @@ async fn waiting(job: &Job, tree: &Tree) -> Result<(u64, Option<i64>)> {
             (job.retry.run(|| feed.backlog()).await?.changes, None)
         }
         Following::Topics(subscription) => {
+            if !job.state().is_leased(&tree.root().id).await? {
+                events::confirm_ends(job, tree, subscription).await?;
+            }
             let tail = events::peek(job, tree, subscription).await?;
             (tail.changes, tail.heartbeat)
         }

@@ -106,6 +106,7 @@ fn the_printed_scripts_install_capture_and_undo_it() {
     assert_has(
         &script("hbase.rb"),
         &[
+            "alter 'test:trade', {NAME => 'biz', NEW_VERSION_BEHAVIOR => 'true'}\n",
             "create 'test:trade', {NAME => 'biz', NEW_VERSION_BEHAVIOR => 'true', DATA_BLOCK_ENCODING => 'FAST_DIFF'}, SPLITS => [\"50\"]",
         ],
     );

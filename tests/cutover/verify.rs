@@ -133,3 +133,16 @@ fn a_waived_letter_excuses_no_other_row_that_has_its_key() {
     rig.run(0, "verify --repair");
     assert_has(&rig.rows("trade")[0], &["ID=2"]);
 }
+
+#[test]
+fn a_waived_delete_excuses_a_row_that_comes_back_only_for_the_cells_that_cannot_be_erased() {
+    let rig = Rig::embedded();
+    rig.sql(TRADE_TABLE).sql("ALTER TABLE TRADE ADD CITY TEXT");
+    rig.sql("INSERT INTO TRADE VALUES (1, '10', '2024-03-05 07:08:09', 'old', 'Lhasa')");
+    rig.config(&format!("{TRADE_ROUTE}append_only = true")).load().sql("DELETE FROM TRADE").run(1, "sync --drain");
+    rig.run(0, "dead-letters waive --all");
+    unseen(&rig, "INSERT INTO TRADE VALUES (1, '10', '2024-03-05 07:08:09', 'new', NULL)");
+    assert_eq!(found(&rig, 1, ""), [0, 0, 1, 0]);
+    rig.run(0, "verify --repair");
+    assert_has(&rig.rows("trade")[0], &["CITY=Lhasa", "NOTE=new"]);
+}

@@ -88,16 +88,19 @@ fn without_a_source_count_shows_hbase_alone_and_verify_says_what_it_lacks() {
 
 #[test]
 fn a_partition_that_lost_its_end_and_grew_again_while_nobody_read_it_makes_the_tree_stale() {
-    let rig = Rig::new(Engine::Sqlite, Some(cluster::take()));
-    let mut topic = Topic::of(&rig, 1);
-    rig.config(&(topic.settings("debezium-json") + TRADE_ROUTE)).declare(TRADE_TABLE).run(0, "init");
-    let replicated = topic.change(&Null, &trade(1, "10", None)).bytes();
-    topic.change(&Null, &trade(2, "10", None));
-    rig.drain();
-    topic.cut_back(replicated);
-    topic.change(&Null, &trade(3, "10", None)).change(&Null, &trade(4, "10", None));
-    for command in ["sync --drain", "status"] {
-        assert_has(&rig.run(1, command).said, &["is stale", "partition 0", "has lost events that were read"]);
+    // With one new event the end is where it was, and nothing seems to wait.
+    for (new, first) in [(2, "sync --drain"), (1, "sync --drain"), (1, "cutover")] {
+        let rig = Rig::new(Engine::Sqlite, Some(cluster::take()));
+        let mut topic = Topic::of(&rig, 1);
+        rig.config(&(topic.settings("debezium-json") + TRADE_ROUTE)).declare(TRADE_TABLE).run(0, "init");
+        let replicated = topic.change(&Null, &trade(1, "10", None)).bytes();
+        topic.change(&Null, &trade(2, "10", None));
+        rig.drain();
+        topic.cut_back(replicated);
+        (3..3 + new).for_each(|id| _ = topic.change(&Null, &trade(id, "10", None)));
+        for command in [first, "status"] {
+            assert_has(&rig.run(1, command).said, &["is stale", "partition 0", "has lost events that were read"]);
+        }
     }
 }
 

@@ -13,6 +13,7 @@ mod session;
 mod survey;
 
 pub use peek::peek;
+pub use resume::confirm_ends;
 pub use survey::{Survey, describe, headroom, record_start, survey, watch};
 
 use super::turns;

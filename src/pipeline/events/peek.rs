@@ -5,7 +5,8 @@ use crate::halt::Result;
 use crate::job::Job;
 use crate::mapping::{Subscription, Tree};
 use futures::TryStreamExt;
-use orcaferry_api::{Event, Followed, Partition, System};
+use futures::stream::BoxStream;
+use orcaferry_api::{Delivery, Error, Event, Followed, Partition, System};
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -25,6 +26,15 @@ pub fn followed(tree: &Tree) -> Vec<Followed> {
     tree.routes.iter().map(|route| Followed { schema: route.schema.clone(), columns: route.read.clone() }).collect()
 }
 
+/// For a reader that knows of a record which it has not been given.
+pub async fn next_delivery(
+    tree: &Tree,
+    stream: &mut BoxStream<'_, Result<Delivery, Error>>,
+) -> Result<Delivery, Error> {
+    let silent = || System::Kafka.timeout(format!("the topics of {} gave nothing in {PATIENCE:?}", tree.name()));
+    tokio::time::timeout(PATIENCE, stream.try_next()).await.map_err(|_| silent())??.ok_or_else(silent)
+}
+
 pub async fn peek(job: &Job, tree: &Tree, subscription: &Subscription) -> Result<Tail> {
     let survey = survey(job, tree, subscription, true).await?;
     let is_data = |partition: &Partition| subscription.topics.iter().any(|name| **name == *partition.topic);
@@ -36,10 +46,7 @@ pub async fn peek(job: &Job, tree: &Tree, subscription: &Subscription) -> Result
         let mut open: BTreeSet<usize> = (0..from.len()).collect();
         let mut stream = (!from.is_empty()).then(|| job.topics().read(&followed(tree), &from));
         while let Some(stream) = stream.as_mut().filter(|_| !open.is_empty()) {
-            let silent =
-                || System::Kafka.timeout(format!("the topics of {} gave nothing in {PATIENCE:?}", tree.name()));
-            let delivery =
-                tokio::time::timeout(PATIENCE, stream.try_next()).await.map_err(|_| silent())??.ok_or_else(silent)?;
+            let delivery = next_delivery(tree, stream).await?;
             let partition = &from[delivery.partition].0;
             for record in delivery.records {
                 changes += u64::from(record.events.is_err() && is_data(partition));

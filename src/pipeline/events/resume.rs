@@ -4,14 +4,16 @@
 //! tells a reader that starts later, and it would skip them. So it starts at the last record that was applied, which must
 //! still be there. One that has expired, or has been compacted away, proves nothing either way.
 
-use super::peek::followed;
-use super::survey::{Survey, shortened};
+use super::peek::{followed, next_delivery};
+use super::survey::{Survey, shortened, survey};
+use crate::halt;
 use crate::job::Job;
 use crate::mapping::{Subscription, Tree};
 use crate::state::Position;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use orcaferry_api::{Delivery, Next, Result, System};
+use std::collections::BTreeSet;
 
 /// Gives only records from each position's offset on.
 pub fn read(
@@ -37,6 +39,33 @@ pub fn read(
         Err(error) => Err(error),
     };
     job.topics().read(&followed(tree), &from).map(confirm).boxed()
+}
+
+/// Looks at the last applied record of each partition that seems to have nothing waiting, where no reader may have yet.
+pub async fn confirm_ends(job: &Job, tree: &Tree, subscription: &Subscription) -> halt::Result<()> {
+    let mut attempts = job.retry.attempts();
+    loop {
+        let survey = survey(job, tree, subscription, false).await?;
+        let is_done = |it: &Position| it.last.is_some() && it.offset == survey.ends[&it.partition];
+        let done: Vec<Position> =
+            survey.positions.values().map(|stored| stored.record.clone()).filter(is_done).collect();
+        if done.is_empty() {
+            return Ok(());
+        }
+        let mut open: BTreeSet<usize> = (0..done.len()).collect();
+        let mut stream = read(job, tree, subscription, &survey, done.clone());
+        let error = loop {
+            match next_delivery(tree, &mut stream).await {
+                Ok(it) if it.at_end || it.next > done[it.partition].offset => drop(open.remove(&it.partition)),
+                Ok(_) => {}
+                Err(error) => break error,
+            }
+            if open.is_empty() {
+                return Ok(());
+            }
+        };
+        attempts.failed(error).await?;
+    }
 }
 
 /// Takes `last` out of the position once the reader has passed it.

@@ -250,7 +250,7 @@ pub async fn watch(job: &Job, tree: &Tree, subscription: &Subscription, draining
             if silence > 60 {
                 tracing::warn!("the topics are drained, but the producer's last heartbeat is {silence} s old");
             }
-            return Ok(());
+            return super::confirm_ends(job, tree, subscription).await;
         }
         if unreached.len() == MOST_SAMPLES {
             unreached = unreached.into_iter().step_by(2).collect();

@@ -48,6 +48,11 @@ pub struct Fault {
 }
 
 impl Fault {
+    fn yields_to_a_put(&self) -> bool {
+        let found = self.found.as_ref().map(|(at, _)| *at);
+        self.wanted.as_ref().is_some_and(|(time, _)| time.is_none() || *time >= found)
+    }
+
     pub fn kind(&self) -> &'static str {
         match (&self.wanted, &self.found) {
             (_, None) => "missing",
@@ -137,11 +142,13 @@ impl Judge {
             // A row that can be mapped now is excused only by a cause that mapping it does not show.
             let unseen =
                 |cause| matches!(cause, Cause::Rejected | Cause::TooLarge) && sight.stored(slots[at]).is_empty();
-            if filed
-                .map(|filed| filed.letter.reason.cause)
-                .is_some_and(|cause| cause.is_lasting() || slots[at].key.is_empty() || unseen(cause))
-            {
-                all[at].clear();
+            match filed.map(|filed| filed.letter.reason.cause) {
+                // A row that has come back is excused only for what its former cells keep it from.
+                Some(Cause::AppendOnlyDeleted) if sight.owner(slots[at]).is_some() => {
+                    all[at].retain(Fault::yields_to_a_put)
+                }
+                Some(cause) if cause.is_lasting() || slots[at].key.is_empty() || unseen(cause) => all[at].clear(),
+                _ => {}
             }
         }
         let ownerless = faulty.into_iter().filter(|&at| sight.owner(slots[at]).is_none() && !slots[at].key.is_empty());
