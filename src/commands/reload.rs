@@ -49,7 +49,7 @@ pub async fn run(context: &Context, flags: &Flags) -> Result<Verdict> {
         )
         .await?;
         for target in ending::clear(&job, id, &chosen.layout).await? {
-            let then = "`orcaferry verify --repair` mends those that the source still has";
+            let then = "`orcaferry verify --repair` mends those that are still mapped to the same place";
             say(format!("{target} may have rows that are nowhere else, so they stay: {then}"));
         }
         say(format!("done: erase the cells and records of {id}"));

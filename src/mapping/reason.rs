@@ -11,6 +11,9 @@ pub struct Reason {
     /// The identity of the row that has taken its key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner: Option<Row>,
+    /// The row key and the prefix at which an orphan's cells are kept, until it has a place again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept_at: Option<Box<[Value; 2]>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
@@ -45,11 +48,16 @@ pub enum Cause {
 
 impl Cause {
     pub fn of(self, detail: impl Into<String>) -> Reason {
-        Reason { cause: self, detail: detail.into(), owner: None }
+        Reason { cause: self, detail: detail.into(), owner: None, kept_at: None }
     }
 
     pub fn name(self) -> String {
         clap::ValueEnum::to_possible_value(&self).expect("none is skipped").get_name().to_owned()
+    }
+
+    /// Whether it may be only that a purge has begun with the parents, which makes orphans of rows that are stored.
+    pub fn is_orphanhood(self) -> bool {
+        matches!(self, Self::NoParent | Self::ParentUnmappable)
     }
 
     /// Whether the letter stays when its row can be mapped, because HBase still holds what the row once was.

@@ -1,7 +1,7 @@
 //! A dead letter is waived by a second cell in its row, at the letter's own timestamp. So waiving needs no lease, and a
 //! letter that is written anew, for another reason, is not waived.
 
-use super::{State, decode};
+use super::{Slot, State, decode};
 use crate::halt::Result;
 use crate::job::Job;
 use crate::mapping::{Cause, Reason, Route, Tree};
@@ -110,7 +110,7 @@ impl State<'_> {
         while range.is_some() {
             for filed in self.letter_page(&mut range).await? {
                 each(&filed);
-                let sum = sums.entry(Reason { owner: None, ..filed.letter.reason }).or_default();
+                let sum = sums.entry(Reason { owner: None, kept_at: None, ..filed.letter.reason }).or_default();
                 *if filed.waived { &mut sum.waived } else { &mut sum.open } += 1;
             }
         }
@@ -179,6 +179,16 @@ impl Letters {
         self.counted.as_ref().is_none_or(|counted| counted.contains(&hash(id)) || self.since.contains(&hash(id)))
     }
 
+    /// The slots in which any of these rows were left as orphans.
+    pub async fn kept_slots(&self, state: State<'_>, route: &Route, mut identities: Vec<&Row>) -> Result<Vec<Slot>> {
+        identities.retain(|identity| self.any[route.index] && self.may_exist(&id_of(identity)));
+        let slot = |filed: Filed| {
+            let [key, prefix] = filed.letter.reason.kept_at?.map(|it| it.bytes().unwrap_or_default().to_vec());
+            Some(Slot { route: route.index, key, prefix, identity: None })
+        };
+        Ok(state.letters_of(route, &identities).await?.into_iter().flatten().filter_map(slot).collect())
+    }
+
     /// Tells the metrics of a route's count, and the log if it has grown.
     pub fn report(job: &Job, route: &Route, was: u64, letters: u64) {
         job.metrics().set_dead_letters(&route.name, Some(letters));
@@ -218,11 +228,11 @@ impl Letters {
         for ((id, identity, wanted), present) in verdicts.into_iter().zip(present) {
             let (was_open, present) =
                 (present.as_ref().is_some_and(|filed| !filed.waived), present.map(|filed| filed.letter.reason));
-            // A purge that begins with the parents makes orphans of rows that are stored.
-            let was_unstored =
-                present.as_ref().is_some_and(|it| !matches!(it.cause, Cause::NoParent | Cause::ParentUnmappable));
+            let was_unstored = present.as_ref().is_some_and(|it| !it.cause.is_orphanhood());
+            let kept_at = || present.as_ref()?.kept_at.clone();
+            let wanted = wanted.clone().map(|it| Reason { kept_at: it.kept_at.clone().or_else(kept_at), ..it });
             let wanted =
-                &wanted.clone().filter(|_| is_new(wanted) || (was_unstored && (was_open || present == *wanted)));
+                &wanted.clone().filter(|_| is_new(&wanted) || (was_unstored && (was_open || present == wanted)));
             let lasts = |reason: &Option<Reason>| reason.as_ref().is_some_and(|reason| reason.cause.is_lasting());
             if present != *wanted && (!lasts(&present) || lasts(wanted)) {
                 *count = (*count + u64::from(wanted.is_some())).saturating_sub(was_open.into());

@@ -94,6 +94,39 @@ fn a_row_that_is_purged_while_it_is_a_dead_letter_stays_one() {
 }
 
 #[test]
+fn a_kept_child_stays_while_it_is_an_orphan_and_is_in_one_place_afterwards() {
+    let child = |name: &str, parent: &str| {
+        format!(
+            "[[route]]\nsource = '{name}'\nparent = {{ source = '{parent}', on = {{ UP = 'ID' }} }}\nprefix = '{name}{{ID}}.'\n"
+        )
+    };
+    for (orphan, adopt) in [
+        ("UPDATE C SET UP = NULL", "UPDATE C SET UP = 2"),
+        ("UPDATE C SET UP = 3", "INSERT INTO T VALUES (3, 'b')"),
+        ("UPDATE T SET M = NULL WHERE ID = 1", "UPDATE T SET M = 'b' WHERE ID = 1"),
+    ] {
+        let rig = Rig::embedded();
+        rig.sql(
+            "CREATE TABLE T (ID INTEGER PRIMARY KEY, M TEXT); INSERT INTO T VALUES (1, 'a'), (2, 'b');
+             CREATE TABLE C (ID INTEGER PRIMARY KEY, UP INTEGER); INSERT INTO C VALUES (7, 1);
+             CREATE TABLE G (ID INTEGER PRIMARY KEY, UP INTEGER, N TEXT); INSERT INTO G VALUES (8, 7, NULL)",
+        );
+        rig.config(&[route("key = '{M}_{ID}'\ndeletes = 'keep'\n"), child("C", "T"), child("G", "C")].concat()).load();
+        let homes = || {
+            let rows = rig.rows("t");
+            ["C7.ID", "G8.ID"]
+                .map(|cell| rows.iter().filter(|row| row.contains(cell)).map(|row| &row[..1]).collect::<String>())
+        };
+        rig.sql(orphan).run(1, "sync --drain");
+        rig.sql("UPDATE G SET N = 'n'").run(1, "sync --drain");
+        assert_eq!(homes(), ["a", "a"], "{orphan}");
+        rig.sql(adopt).drain();
+        assert_eq!(homes(), ["b", "b"], "{orphan}");
+        assert!(assert_no_difference(&rig)["routes"].as_array().unwrap().iter().all(|route| route["kept"] == 0));
+    }
+}
+
+#[test]
 fn no_change_of_the_config_erases_kept_rows_unasked_and_an_excluded_column_leaves_them_too() {
     let rig = Rig::embedded();
     rig.sql(

@@ -108,7 +108,7 @@ pub async fn settle_some(
     write(job, lease, &requests.removals.iter().collect::<Vec<_>>()).await?.all()
 }
 
-/// False if it would have had to read more of HBase than there is room for, and has written no cell.
+/// False if it would have had to read more of HBase than there is room for, and must be done again in parts.
 async fn apply(
     job: &Job,
     lease: &Lease,
@@ -117,6 +117,12 @@ async fn apply(
     gathered: &[Gathered],
     room: &Room,
 ) -> Result<bool> {
+    // First, because their letters are all that knows where these cells are.
+    for (route, gathered) in tree.routes.iter().zip(gathered).filter(|(route, _)| route.keeps && route.parent.is_some())
+    {
+        let slots = letters.kept_slots(job.state(), route, gathered.subjects.keys().collect()).await?;
+        repair::repair(job, lease, tree, letters, &slots, Asker::Departure).await?;
+    }
     let (mut placer, tick) = (Placer::new(job, tree), lease.tick(job).await?);
     let claims = async |kind| {
         write(job, lease, &gathered[0].contest.claims(job, tree.root(), kind, tick).iter().collect::<Vec<_>>())

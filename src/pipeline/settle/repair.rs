@@ -3,7 +3,7 @@
 use super::writes::{Spot, Writes};
 use crate::halt::Result;
 use crate::job::Job;
-use crate::mapping::{Cause, Route, Tree};
+use crate::mapping::{Reason, Route, Tree};
 use crate::pipeline::sight::{self, Mapped, Sight};
 use crate::pipeline::writer::if_lapsed;
 use crate::state::{Lease, Letters, Slot};
@@ -36,7 +36,6 @@ pub async fn repair(
                 let mut put = mapped.put.clone();
                 put.timestamp = mapped.place.time.unwrap_or(writes.tick);
                 written.push(Slot::at(route, &mapped.place, Some(identity.clone())));
-                writes.verdicts[route.index].insert(identity.clone(), None);
                 writes.put(route, identity.clone(), mapped.place.prefix.clone(), put);
             };
             let owner = sight.owner(slot);
@@ -48,6 +47,11 @@ pub async fn repair(
             if route.keeps && owner.is_none() && !slot.key.is_empty() {
                 match fate(route, slot, &sight, asker) {
                     Fate::Stays => continue,
+                    Fate::Waits(identity, why) => {
+                        let kept_at = Some([&slot.key, &slot.prefix].map(Value::string).into());
+                        writes.verdicts[route.index].insert(identity.clone(), Some(Reason { kept_at, ..why.clone() }));
+                        continue;
+                    }
                     // It must never be in neither place, for it may be deleted at any moment.
                     Fate::Moves(identity, mapped) => put(&mut moving, identity, mapped),
                     Fate::Goes => {}
@@ -59,7 +63,10 @@ pub async fn repair(
             }
             let wherever = slot.identity.as_ref().filter(|_| slot.key.is_empty());
             let wherever = wherever.and_then(|identity| Some((identity, sight.rows.get(identity)?.as_ref().ok()?)));
-            owner.or(wherever).into_iter().for_each(|(identity, mapped)| put(&mut writes, identity, mapped));
+            if let Some((identity, mapped)) = owner.or(wherever) {
+                put(&mut writes, identity, mapped);
+                writes.verdicts[route.index].insert(identity.clone(), None);
+            }
         }
         let mut ended = moving.carry_out(job, lease, letters).await;
         if ended.is_ok() {
@@ -73,6 +80,8 @@ pub async fn repair(
 /// What becomes of cells that no row wants, on a route that keeps deleted rows.
 enum Fate<'a> {
     Stays,
+    /// They are an orphan's, which may be about to be purged, or to get a place elsewhere.
+    Waits(&'a Row, &'a Reason),
     Moves(&'a Row, &'a Mapped),
     Goes,
 }
@@ -85,8 +94,9 @@ fn fate<'a>(route: &Route, slot: &Slot, sight: &'a Sight, asker: Asker) -> Fate<
     let Some(occupant) = sight.occupant(route, slot) else { return Fate::Goes };
     match sight.rows.get_key_value(&occupant) {
         Some((identity, Ok(mapped))) => Fate::Moves(identity, mapped),
-        Some((_, Err(why))) if !matches!(why.cause, Cause::NoParent | Cause::ParentUnmappable) => Fate::Goes,
-        _ => Fate::Stays,
+        Some((identity, Err(why))) if why.cause.is_orphanhood() => Fate::Waits(identity, why),
+        Some(_) => Fate::Goes,
+        None => Fate::Stays,
     }
 }
 
