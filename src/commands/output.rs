@@ -5,7 +5,7 @@ pub use crate::words::{counted, number};
 use comfy_table::{CellAlignment, Table, presets};
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
@@ -41,6 +41,11 @@ pub struct ReportFile {
 
 impl ReportFile {
     pub fn create(path: &Path) -> Result<Self> {
+        let mut start = [0; 2];
+        let has_start = path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+        if has_start && start != *b"{\"" {
+            return Err(Halt::Usage(format!("{} exists, and is no report: name another file", path.display())));
+        }
         let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
         Ok(Self { path: path.to_owned(), file: BufWriter::new(file.map_err(|why| unwritable(path, &why))?) })
     }

@@ -69,6 +69,21 @@ pub async fn late_writes(job: &Job, tree: &Tree) -> Result<Option<String>> {
         .then(|| format!("{} of {} may have been written after its release: {fix}", keys(count), tree.name())))
 }
 
+fn too_late(changes: u64) -> String {
+    format!("{} came after the release, and will never reach HBase", counted(changes, "change"))
+}
+
+/// What has happened to a released tree that should not have, on either side.
+pub async fn since_release(job: &Job, tree: &Tree) -> Result<Option<String>> {
+    let changes = match waiting(job, tree).await {
+        // Its topics may well have expired, or been removed.
+        Err(Halt::System(error)) if error.next == Next::Stale || error.kind == "moved" => 0,
+        looked => looked?.0,
+    };
+    let changes = (changes > 0).then(|| format!("{}: {}", tree.name(), too_late(changes)));
+    Ok(late_writes(job, tree).await?.into_iter().chain(changes).reduce(|a, b| format!("{a}\n{b}")))
+}
+
 /// Also records a tree that it finds stale. The feed is looked at first: a change that leaves it has been logged by then.
 pub async fn checklist(job: &Job, tree: &Tree, allowed: Allowed) -> Result<Checklist> {
     let mut list = Checklist { tree: tree.name().to_owned(), open: true, ..Checklist::default() };
@@ -103,9 +118,7 @@ pub async fn checklist(job: &Job, tree: &Tree, allowed: Allowed) -> Result<Check
             (0, false) => Ok("nothing waits".into()),
             (0, true) if released => Err("rows were to be written again, and never will be".into()),
             (0, true) => Err("rows are to be written again: run `orcaferry sync --drain`".into()),
-            _ if released => {
-                Err(format!("{} came after the release, and will never reach HBase", counted(changes, "change")))
-            }
+            _ if released => Err(too_late(changes)),
             _ => Err(format!(
                 "{} not applied: run `orcaferry sync --drain` once the application has stopped",
                 counted(changes, "change")

@@ -75,7 +75,7 @@ pub async fn status(job: &Job, tree: &Tree) -> Result<TreeStatus> {
     }
     match &phase {
         Some(Phase::Stale(message)) => problem = problem.or(Some(message.clone())),
-        Some(Phase::Released) => problem = gate::late_writes(job, tree).await?,
+        Some(Phase::Released) => problem = gate::since_release(job, tree).await?,
         _ => {}
     }
     let routes = routes(job, tree).await?;

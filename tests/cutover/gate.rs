@@ -42,7 +42,7 @@ fn after_the_release_nothing_writes_and_the_clock_is_past_every_timestamp() {
     rig.sql("DELETE FROM TRADE$");
     for (status, command) in [
         (0, "init"),
-        (0, "run --drain"),
+        (1, "run --drain"),
         (2, "verify --repair"),
         (2, "reload --yes"),
         (2, "dead-letters retry"),
@@ -50,7 +50,9 @@ fn after_the_release_nothing_writes_and_the_clock_is_past_every_timestamp() {
     ] {
         rig.run(status, command);
     }
-    assert_has(&rig.run(1, "cutover").said, &["3 changes came after the release"]);
+    for command in ["cutover", "status"] {
+        assert_has(&rig.run(1, command).said, &["3 changes came after the release"]);
+    }
     assert_eq!(rig.cells("trade"), before);
 }
 

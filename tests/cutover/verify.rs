@@ -48,6 +48,10 @@ fn keys_and_values_appear_only_in_the_report_file() {
     assert_eq!(rig.path("out").metadata().unwrap().permissions().mode() & 0o077, 0);
     assert_eq!(rig.path("spill").read_dir().unwrap().count(), 0);
     assert_has(&rig.run(2, "verify --report no/such").said, &["cannot write the report"]);
+    for own in ["source.db", "orcaferry.toml"] {
+        assert_has(&rig.run(2, &format!("verify --report {own}")).said, &["is no report"]);
+    }
+    rig.run(1, "verify --report out");
 }
 
 #[test]

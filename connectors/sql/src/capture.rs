@@ -122,8 +122,9 @@ impl Capture for SqlSource {
                 && readers_of(session, &names.queue)?.into_iter().any(|theirs| Some(theirs) != reader)
             {
                 let whose = "another job, or one of this name that writes another namespace or cluster";
+                let fix = "If that job's state is gone, run the undo.sql of `orcaferry teardown --print DIR`, and then this again";
                 return Err(System::Source
-                    .refused(format!("the capture of {table} belongs to {whose}: it stays"))
+                    .refused(format!("the capture of {table} belongs to {whose}: it stays. {fix}"))
                     .into());
             }
             database.remove(session, &names, part)

@@ -73,7 +73,8 @@ pub async fn claim_feed(job: &Job, tree: &Tree) -> Result<()> {
     }
     Err(Halt::Usage(format!(
         "the change tables of {} belong to another job named {}, which writes another namespace or cluster, and each \
-         would take the other's changes: give this job a new `name`. A log whose rows are deleted can serve only one job of any name",
+         would take the other's changes: give this job a new `name`. A log whose rows are deleted can serve only one job of any name. \
+         If that job's state is gone, run the undo.sql of `orcaferry teardown --print DIR`, and then `orcaferry init`",
         tree.name(),
         job.name
     )))
