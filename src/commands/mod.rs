@@ -208,6 +208,15 @@ impl Cli {
     }
 }
 
+/// Ends the process without running the C libraries' destructors. Threads may still be closing Kafka's clients or be in a
+/// database call, and Kerberos or OpenSSL would free their state under them.
+#[allow(unsafe_code)]
+pub fn exit(status: u8) -> ! {
+    let _ = std::io::Write::flush(&mut std::io::stdout());
+    // SAFETY: it has no precondition.
+    unsafe { libc::_exit(status.into()) }
+}
+
 /// The first SIGTERM or SIGINT asks for a stop. A second ends the process, which is as safe as kill -9.
 fn stop_on_signal() -> CancellationToken {
     let [mut terminate, mut interrupt] = [SignalKind::terminate(), SignalKind::interrupt()]
@@ -218,7 +227,7 @@ fn stop_on_signal() -> CancellationToken {
         loop {
             tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
             if asked.is_cancelled() {
-                std::process::exit(Halt::Stopped.exit_status().into());
+                exit(Halt::Stopped.exit_status());
             }
             tracing::info!("stopping once the batch in hand is written");
             asked.cancel();

@@ -63,6 +63,8 @@ fn reads_kafka(secure: &Variant) {
         secure.conf("alice.keytab")
     ));
     user.run(0, "init");
+    // Each ends while a client may still be logging in.
+    (0..100).for_each(|_| _ = user.run(0, "check"));
     let row = serde_json::json!({ "ID": 0, "MOBILE": "1", "TRADE_TIME": 1_709_593_680_000i64, "NOTE": null });
     let event = crate::support::topic::debezium(&user.1.own("TRADE$"), &serde_json::Value::Null, &row);
     producer.send(BaseRecord::<(), _>::to("t").payload(&event)).unwrap();

@@ -40,7 +40,8 @@ impl Ran {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Self { status: output.status.code().unwrap(), said: format!("{stdout}{stderr}"), stdout }
+        let status = output.status.code().unwrap_or_else(|| panic!("it ended by {}:\n{stderr}", output.status));
+        Self { status, said: format!("{stdout}{stderr}"), stdout }
     }
 
     pub fn json(&self) -> serde_json::Value {
