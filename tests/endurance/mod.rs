@@ -25,8 +25,8 @@ struct Member<'a> {
     daemon: Daemon,
     /// One of each job's two is never killed, so that a leak would show.
     mortal: bool,
-    /// Its megabytes and its open files, after each fault.
-    samples: Vec<[u64; 2]>,
+    /// After each fault: its megabytes, its open files, and 1 if it leads the tree of trades.
+    samples: Vec<[u64; 3]>,
 }
 
 impl<'a> Member<'a> {
@@ -37,11 +37,19 @@ impl<'a> Member<'a> {
         Self { rig, user, daemon, mortal, samples: Vec::new() }
     }
 
-    /// The medians of the second quarter of its life and of the last.
+    fn sample(&mut self) {
+        let leads = self.daemon.metric("orcaferry_leader{tree=\"TRADE") as u64;
+        self.samples.push([self.daemon.resident_megabytes(), self.daemon.open_files(), leads]);
+    }
+
+    /// The medians of the earlier and the later half of its samples, after a quarter of its life for warming up. A leader
+    /// has more clients than a standby, so only those in its usual role count.
     fn growth(&self, measure: usize) -> [u64; 2] {
-        [1, 3].map(|quarter| {
-            let span = self.samples.len() * quarter / 4..self.samples.len() * (quarter + 1) / 4;
-            let mut values: Vec<u64> = self.samples[span].iter().map(|sample| sample[measure]).collect();
+        let (leading, standing_by): (Vec<&[u64; 3]>, _) =
+            self.samples[self.samples.len() / 4..].iter().partition(|sample| sample[2] == 1);
+        let usual = std::cmp::max_by_key(leading, standing_by, Vec::len);
+        <[_; 2]>::from(usual.split_at(usual.len() / 2)).map(|half| {
+            let mut values: Vec<u64> = half.iter().map(|sample| sample[measure]).collect();
             values.sort();
             values[values.len() / 2]
         })
@@ -80,7 +88,9 @@ fn no_cell_is_wrong_and_nothing_leaks_whatever_fails() {
             faults.strike(&mut members);
             for member in &mut members {
                 assert_eq!(member.daemon.status(), None, "a daemon has ended by itself");
-                member.samples.push([member.daemon.resident_megabytes(), member.daemon.open_files()]);
+                if !member.mortal {
+                    member.sample();
+                }
             }
         }
         closed.store(true, Ordering::Relaxed);
@@ -93,7 +103,7 @@ fn no_cell_is_wrong_and_nothing_leaks_whatever_fails() {
         let survivors = members.iter().filter(|member| !member.mortal);
         survivors
             .clone()
-            .for_each(|member| println!("megabytes and open files after each fault: {:?}", member.samples));
+            .for_each(|member| println!("megabytes, open files and role after each fault: {:?}", member.samples));
         (changes, survivors.map(|member| [member.growth(0), member.growth(1)]).collect::<Vec<_>>())
     });
 
