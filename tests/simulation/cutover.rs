@@ -141,7 +141,9 @@ pub async fn release(world: &Arc<World>) -> Result<(), String> {
     }
     world.database().open = None;
     world.drain().await;
-    world.verify(&job, Options::of(Scope::Full)).await.unwrap();
+    // The mirror may have missed a change to a row that had no cells, which shows only now that it has some.
+    let repair = REPAIR.filter(|_| world.seen("damage") > 0 && world.shape.feed != Feed::Triggers);
+    world.verify(&job, Options { repair, ..Options::of(Scope::Full) }).await.unwrap();
     for (tree, route) in trees.iter().flat_map(|tree| tree.routes.iter().map(move |route| (tree, route))) {
         let mut range = Some(job.state().letter_range(route, None));
         while range.is_some() {
