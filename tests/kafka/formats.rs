@@ -5,7 +5,6 @@ use crate::support::application::Engine;
 use crate::support::cluster::Seen;
 use crate::support::rig::Rig;
 use crate::support::topic::Topic;
-use crate::support::within;
 use apache_avro::types::Value as Avro;
 use apache_avro::writer::datum::GenericDatumWriter;
 use std::io::{BufRead, BufReader, Write};
@@ -103,7 +102,8 @@ fn avro(table: &str) -> (Vec<u8>, String) {
 /// Answers that it is down twice, and then with the schema.
 fn serve_registry(listener: TcpListener, schema: String) {
     let body = serde_json::json!({ "schema": schema }).to_string();
-    for (status, socket) in ["503 Unavailable", "503 Unavailable", "200 OK"].into_iter().zip(listener.incoming()) {
+    let statuses = ["503 Unavailable"; 2].into_iter().chain(std::iter::repeat("200 OK"));
+    for (status, socket) in statuses.zip(listener.incoming()) {
         let mut socket = socket.unwrap();
         let request: Vec<String> =
             BufReader::new(&socket).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
@@ -129,7 +129,7 @@ fn every_type_gives_the_same_cell_by_snapshot_by_change_table_and_in_each_format
 
     let (table, registry) = (rig.own("T$"), TcpListener::bind("127.0.0.1:0").unwrap());
     let ((datum, schema), address) = (avro(&table), registry.local_addr().unwrap());
-    let registry = std::thread::spawn(move || serve_registry(registry, schema));
+    std::thread::spawn(move || serve_registry(registry, schema));
     let [debezium, text, redo] = [0, 1, 2].map(image);
     let events: [(&str, String, Vec<u8>); 6] = [
         (
@@ -162,6 +162,4 @@ fn every_type_gives_the_same_cell_by_snapshot_by_change_table_and_in_each_format
         topic.send(event);
         assert_eq!(rows(rig.drain()), wanted, "{format} {settings}");
     }
-    within(1, "the registry was asked until it answered", || registry.is_finished());
-    registry.join().unwrap();
 }

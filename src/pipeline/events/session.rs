@@ -21,6 +21,9 @@ const BATCH_BYTES: usize = 32 << 20;
 /// The longest that a batch is filled, which is also how often an idle session looks at the state.
 const TICK: Duration = Duration::from_secs(1);
 
+/// How long a batch stays open once its partitions are at their ends, for the deliveries of the others.
+const LINGER: Duration = Duration::from_millis(2);
+
 /// So many unreadable events with none readable among them mean a wrong setting: on a topic of which no event has ever
 /// been read, and on one that used to be readable.
 const UNREADABLE_AT_FIRST: usize = 20;
@@ -156,7 +159,8 @@ impl Session<'_> {
         stream: &mut BoxStream<'_, Result<Delivery, Error>>,
         batch: &mut Batch<impl Merge>,
     ) -> Result<Option<Closed>> {
-        let until = Instant::now() + TICK;
+        let tick = Instant::now() + TICK;
+        let mut until = tick;
         loop {
             let admitted = async {
                 self.job.unpaused(self.tree).await.ok()?;
@@ -179,8 +183,9 @@ impl Session<'_> {
                 Ok(None) => return Ok(Some(Closed::Broken(System::Kafka.unreachable("the consumer has ended")))),
                 Err(_) => return Ok(None),
             }
-            if batch.bytes() >= BATCH_BYTES || Instant::now() >= until || batch.lanes.iter().all(|lane| !lane.has_more)
-            {
+            until =
+                if batch.lanes.iter().any(|lane| lane.has_more) { tick } else { until.min(Instant::now() + LINGER) };
+            if batch.bytes() >= BATCH_BYTES || Instant::now() >= until {
                 return Ok(None);
             }
         }

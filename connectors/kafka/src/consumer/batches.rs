@@ -16,13 +16,16 @@ pub struct Batches {
 struct Batch {
     records: Vec<Record>,
     next: i64,
+    /// Whether a fetch has found nothing at `next`.
+    ended: bool,
     /// `next` and `at_end` of the last delivery.
     delivered: (i64, bool),
 }
 
 impl Batches {
     pub fn new(from: impl Iterator<Item = i64>) -> Self {
-        let partitions = from.map(|next| Batch { records: Vec::new(), next, delivered: (next, false) }).collect();
+        let partitions =
+            from.map(|next| Batch { records: Vec::new(), next, ended: false, delivered: (next, false) }).collect();
         Self { partitions, records: 0, bytes: 0 }
     }
 
@@ -36,6 +39,7 @@ impl Batches {
     /// Every record before `next` has been pushed.
     pub fn pass(&mut self, partition: usize, next: i64) {
         let batch = &mut self.partitions[partition];
+        batch.ended &= next <= batch.next;
         batch.next = batch.next.max(next);
     }
 
@@ -43,18 +47,21 @@ impl Batches {
         self.records >= MAX_RECORDS || self.bytes >= MAX_BYTES
     }
 
-    /// The delivery that says that a partition is at its end, unless the last one did.
-    pub fn end(&mut self, partition: usize) -> Option<Delivery> {
-        let batch = &mut self.partitions[partition];
-        (batch.delivered != (batch.next, true) || !batch.records.is_empty()).then(|| batch.take(partition, true))
+    /// A fetch has found nothing at `next`. That may have been long ago, with more records queued behind it.
+    pub fn end(&mut self, partition: usize, next: i64) {
+        self.pass(partition, next);
+        self.partitions[partition].ended = true;
     }
 
-    /// A delivery for each partition that has moved. `at_end` is given its position and its next offset.
-    pub fn drain(&mut self, at_end: impl Fn(usize, i64) -> bool) -> impl Iterator<Item = Delivery> {
+    /// A delivery for each partition that has moved or has come to its end. `at_end` is given its position, its next
+    /// offset, and whether a fetch has found nothing there.
+    pub fn drain(&mut self, at_end: impl Fn(usize, i64, bool) -> bool) -> impl Iterator<Item = Delivery> {
         (self.records, self.bytes) = (0, 0);
-        let batches = self.partitions.iter_mut().enumerate();
-        let moved = batches.filter(|(_, batch)| batch.next > batch.delivered.0 || !batch.records.is_empty());
-        moved.map(move |(partition, batch)| batch.take(partition, at_end(partition, batch.next)))
+        self.partitions.iter_mut().enumerate().filter_map(move |(partition, batch)| {
+            let moved = batch.next > batch.delivered.0 || !batch.records.is_empty();
+            let at_end = (moved || batch.ended) && at_end(partition, batch.next, batch.ended);
+            (moved || (at_end && !batch.delivered.1)).then(|| batch.take(partition, at_end))
+        })
     }
 }
 

@@ -63,7 +63,7 @@ fn run(
     let mut reader = Reader { connection, fetcher: &fetcher, from, sender, decode, batches, expected, last: 0 };
     let ended = reader.follow();
     // Not by librdkafka's positions, which may be past a record that was not decoded.
-    reader.batches.drain(|_, _| false).for_each(|delivery| drop(sender.blocking_send(Ok(delivery))));
+    reader.batches.drain(|_, _, _| false).for_each(|delivery| drop(sender.blocking_send(Ok(delivery))));
     ended
 }
 
@@ -130,10 +130,7 @@ impl<D: Decode> Reader<'_, D> {
             }
             Fetched::End { topic, partition, offset } => {
                 let partition = self.find(topic.as_bytes(), partition)?;
-                self.batches.pass(partition, offset);
-                if let Some(delivery) = self.batches.end(partition) {
-                    let _ = self.sender.blocking_send(Ok(delivery));
-                }
+                self.batches.end(partition, offset);
             }
             Fetched::Failed(failure) => return Err(failure.classify(self.connection.config())),
         }
@@ -176,8 +173,11 @@ impl<D: Decode> Reader<'_, D> {
         for (partition, next) in self.fetcher.positions() {
             self.batches.pass(partition, next);
         }
-        for delivery in self.batches.drain(|partition, next| self.fetcher.end(partition).is_some_and(|end| next >= end))
-        {
+        let has_emptied_the_queue = !self.batches.is_full();
+        let at_end = |partition, next, ended| {
+            (ended && has_emptied_the_queue) || self.fetcher.end(partition).is_some_and(|end| next >= end)
+        };
+        for delivery in self.batches.drain(at_end) {
             let _ = self.sender.blocking_send(Ok(delivery));
         }
     }

@@ -164,3 +164,22 @@ fn errors_after_which_librdkafka_skips_stop_the_table() {
         assert_eq!(Failure::from(code).classify(&kafka().config).next, Next::Stop);
     }
 }
+
+/// Each fetch finds the end of the partitions that it has nothing from, and those ends queue up among the records.
+#[tokio::test]
+async fn a_trickle_that_came_during_a_stall_is_given_in_few_deliveries() {
+    const EACH: i64 = 50;
+    let (topic, producer) = (topic("trickle", 2).await, producer(&[("linger.ms", "0")]));
+    let mut deliveries = read(&kafka().config, &[at(&topic, 0, 0), at(&topic, 1, 0)], || |_: &Raw| Ok(Vec::new()));
+    soon(deliveries.next()).await.unwrap().unwrap();
+    for turn in 0..2 * EACH {
+        send(&producer, &topic, (turn % 2) as i32, 1);
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+    let (mut ended, mut count) = ([false; 2], 0);
+    while ended != [true; 2] {
+        let delivery = soon(deliveries.next()).await.unwrap().unwrap();
+        (ended[delivery.partition], count) = (delivery.at_end && delivery.next == EACH, count + 1);
+    }
+    assert!(count < EACH / 2, "{count} deliveries");
+}
