@@ -26,7 +26,9 @@ fn hbase_ends_equal_when_one_of_three_workers_is_killed_and_a_region_splits_unde
         drop(victim);
         cluster::java(&format!("split {table} {}", hex::encode("2")));
         assert_eq!(others.each_mut().map(Daemon::status), [None; 2], "the split came in the middle of the load");
-        assert_eq!(others.each_mut().map(|worker| worker.wait(180)), [0; 2]);
+        // A payment whose trade is deleted just after it was read is a dead letter until the sync.
+        let ended_well = |worker: &mut Daemon| worker.wait(180) == i32::from(worker.log().contains("it has no parent"));
+        assert!(others.iter_mut().all(ended_well));
     });
 
     books.check(rig.edit_config("source.rows_per_second = 40", "").drain());
